@@ -1,0 +1,17 @@
+//! Limits on input. Each lies well above real use; past one, the input is refused at once.
+
+/// One file that Plugwire parses or renders: Compose, environment, plug, socket or template.
+pub const TEXT_BYTES: usize = 4 << 20;
+/// All the files of one app that Plugwire reads or ships.
+pub const FOLDER_BYTES: u64 = 512 << 20;
+pub const FOLDER_FILES: usize = 100_000;
+/// Nesting of YAML collections, and of `${…}` inside `${…}`.
+pub const NESTING: usize = 64;
+/// Nodes in one YAML file once its aliases are expanded.
+pub const YAML_NODES: usize = 500_000;
+/// Length of a chain of `include` or `extends`.
+pub const INCLUDE_DEPTH: usize = 16;
+/// Instructions that one template may run.
+pub const TEMPLATE_FUEL: u64 = 1_000_000;
+/// Containers of one app, replicas included.
+pub const CONTAINERS: usize = 1000;
