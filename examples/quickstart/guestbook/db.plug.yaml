@@ -1,0 +1,2 @@
+socket: postgres
+required: true
