@@ -35,7 +35,7 @@ need() {
 
 # What scripts/engine runs.
 need_engine() {
-    need dockerd:docker.io iptables ip:iproute2 unshare:util-linux curl openssl
+    need dockerd:docker.io iptables ip:iproute2 unshare:util-linux dnsmasq:dnsmasq-base curl openssl
     need docker:docker-cli # Part of docker.io until Debian 13.
 }
 
