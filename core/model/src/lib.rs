@@ -5,3 +5,4 @@ pub mod compose;
 pub mod diagnostic;
 pub mod files;
 pub mod limits;
+pub mod yaml;

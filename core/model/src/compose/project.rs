@@ -147,14 +147,34 @@ pub struct Mount {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum MountSource {
     /// A key of [`Project::volumes`], or `None` for an anonymous volume.
-    Volume { key: Option<String>, no_copy: bool, subpath: Option<String> },
+    Volume {
+        key: Option<String>,
+        no_copy: bool,
+        subpath: Option<String>,
+    },
     /// An absolute path on the target. `create` makes a missing one a directory.
-    Host { path: String, create: bool, options: BindOptions },
+    Host {
+        path: String,
+        create: bool,
+        options: BindOptions,
+    },
     /// A path in the app's files: a relative bind mount, or a config or secret with `file`.
-    Folder { path: String, create: bool, options: BindOptions },
+    Folder {
+        path: String,
+        create: bool,
+        options: BindOptions,
+    },
     /// A config or secret with `content` or `environment`.
-    Inline { content: String, uid: Option<u32>, gid: Option<u32>, mode: Option<u32> },
-    Tmpfs { size: Option<u64>, mode: Option<u32> },
+    Inline {
+        content: String,
+        uid: Option<u32>,
+        gid: Option<u32>,
+        mode: Option<u32>,
+    },
+    Tmpfs {
+        size: Option<u64>,
+        mode: Option<u32>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
