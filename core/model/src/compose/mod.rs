@@ -1,10 +1,41 @@
 //! Reads a Compose project as `docker compose` does.
+//!
+//! `discover` finds the files, `tree` interpolates them, `assemble` merges them into one document, and `reduce` reads
+//! that into a [`Project`]. No step stops at an error, so one load reports them all.
 
+mod api;
+mod assemble;
+mod container;
+mod discover;
+mod dotenv;
+mod environment;
+mod field;
+mod merge;
+mod mounts;
+mod networks;
+mod ports;
 mod project;
+mod reduce;
+mod relations;
+mod report;
+mod resources;
+mod scalars;
+mod service;
+mod tree;
+mod variables;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 pub use project::*;
+pub use report::LOAD_BYTES;
+
+use self::assemble::Assembler;
+use self::field::Field;
+use self::report::Report;
+use self::tree::{Data, Item};
+use crate::diagnostic::{Place, Result};
+use crate::files::Files;
 
 /// What a load depends on, apart from the files.
 #[derive(Clone, Copy, Debug)]
@@ -19,4 +50,18 @@ pub struct Options<'a> {
     /// More variables may come later. One that has no value and no default is then neither an error nor a warning,
     /// and whatever depends on it goes unchecked.
     pub open: bool,
+}
+
+/// Loads the project, or gives every error and warning found.
+///
+/// Only Compose, environment, label and seccomp files are read; whether mounted files and build contexts exist is the
+/// caller's to check. No message shows a value from [`Options::variables`].
+pub fn load(files: &dyn Files, options: Options<'_>) -> Result<Project> {
+    let report = Rc::new(Report::new(options.open));
+    let start = discover::discover(files, options, &report);
+    let sources: Vec<_> = start.paths.into_iter().map(|path| (path, Field::default())).collect();
+    let empty = || Some(Item::new(Data::Null, Place::file(&sources.first()?.0.shown), "".into(), &start.scope));
+    let root = Assembler::new(files, &report).project(&sources, &start.scope).or_else(empty);
+    let project = reduce::project(root.as_ref().map(Item::field).unwrap_or_default(), &start.profiles, files, &report);
+    Ok(Project { name: start.name.or(project.name), warnings: report.finish()?, ..project })
 }
