@@ -45,6 +45,11 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
 
 /// Reads every document of a file.
 pub fn parse_all(file: &str, text: &str) -> Result<Vec<Node>> {
+    // The scanner holds a whole bracket's tokens before it gives the first event, so these are counted beforehand.
+    if text.bytes().filter(|byte| b",[]{}".contains(byte)).count() > limits::YAML_NODES {
+        let summary = format!("the file has more than {} brackets and commas", limits::YAML_NODES);
+        return Err(Diagnostic::error(Code::LimitExceeded, summary).detail("Shrink it.").at(&Place::file(file)).into());
+    }
     let file = Arc::from(file);
     let mut text = Cow::Borrowed(text);
     let mut scanned = 0;

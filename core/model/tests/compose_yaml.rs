@@ -70,4 +70,5 @@ fn nesting_and_expansion_are_limited() {
     {
         assert_eq!(errors(&text)[0].0, Code::LimitExceeded);
     }
+    assert_eq!(errors(&format!("[[{}]]", "a,".repeat(2_000_000))), [(Code::LimitExceeded, 0)]);
 }
