@@ -65,3 +65,8 @@ pub fn load(files: &dyn Files, options: Options<'_>) -> Result<Project> {
     let project = reduce::project(root.as_ref().map(Item::field).unwrap_or_default(), &start.profiles, files, &report);
     Ok(Project { name: start.name.or(project.name), warnings: report.finish()?, ..project })
 }
+
+/// A duration as Compose and Terraform write one: `90s`, `1h30m`.
+pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
+    scalars::nanoseconds(text)?.try_into().ok().map(std::time::Duration::from_nanos)
+}

@@ -1,0 +1,1 @@
+generate: [POSTGRES_PASSWORD]

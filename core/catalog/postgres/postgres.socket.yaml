@@ -1,0 +1,104 @@
+# Each edge gets a database, owned by a role of the same name that cannot log in. The edge's user acts as that
+# role, so what it creates outlives it and belongs to the next user too.
+service: postgres
+port: 5432
+provides: [sql]
+params: [extensions, locale]
+
+outputs:
+  type: postgresql
+  database: "{{ name }}"
+  url: "postgresql://{{ user }}:{{ password }}@{{ host }}:{{ port }}/{{ name }}{% if vars.sslmode %}?sslmode={{ vars.sslmode }}{% endif %}"
+
+env:
+  DATABASE_URL: "{{ url }}"
+  PGHOST: "{{ host }}"
+  PGPORT: "{{ port }}"
+  PGDATABASE: "{{ name }}"
+  PGUSER: "{{ user }}"
+  PGPASSWORD: "{{ password }}"
+
+# Runs its argument as the administrator: of this server, or of the outside one that a connection's values name.
+# Values enter as psql variables, which quote them.
+x-admin: &admin |
+  export PGUSER="${PLUGWIRE_VALUE_USER:-postgres}" PGDATABASE="${PLUGWIRE_VALUE_DATABASE:-postgres}" PGCONNECT_TIMEOUT=10
+  if [ -n "$PLUGWIRE_VALUE_HOST" ]; then
+    export PGHOST="$PLUGWIRE_VALUE_HOST" PGPORT="${PLUGWIRE_VALUE_PORT:-5432}" PGPASSWORD="$PLUGWIRE_VALUE_PASSWORD"
+    export PGSSLMODE="${PLUGWIRE_VALUE_SSLMODE:-prefer}"
+  else
+    export PGOPTIONS='-c log_statement=none -c log_min_error_statement=panic'
+  fi
+  printf '%s' "$0" | exec psql -XqAt -v ON_ERROR_STOP=1 -v name="$PLUGWIRE_NAME" -v user="$PLUGWIRE_USER" \
+    -v outside="$PLUGWIRE_VALUE_HOST" -v extensions="$PLUGWIRE_PARAM_EXTENSIONS" -v locale="$PLUGWIRE_PARAM_LOCALE"
+
+grant:
+  - sh
+  - -c
+  - *admin
+  - |
+    \getenv password PLUGWIRE_PASSWORD
+    SET client_min_messages = warning;
+    BEGIN;
+    SELECT format('CREATE ROLE %I NOLOGIN', role) FROM unnest(ARRAY[:'name', :'user']) role
+      WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) \gexec
+    ALTER ROLE :"user" LOGIN PASSWORD :'password';
+    GRANT :"name" TO :"user";
+    GRANT :"name", :"user" TO CURRENT_USER;
+    ALTER ROLE :"user" SET role = :'name';
+    SELECT 'REVOKE CONNECT ON DATABASE postgres, template1 FROM PUBLIC' WHERE :'outside' = '' \gexec
+    COMMIT;
+    -- Closed until the public's right to connect is gone.
+    SELECT format('CREATE DATABASE %I OWNER %1$I TEMPLATE template0 ALLOW_CONNECTIONS false', :'name')
+           || CASE WHEN :'locale' = '' THEN '' ELSE format(' LOCALE_PROVIDER icu ICU_LOCALE %L', :'locale') END
+      WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = :'name') \gexec
+    REVOKE ALL ON DATABASE :"name" FROM PUBLIC;
+    ALTER DATABASE :"name" ALLOW_CONNECTIONS true;
+    SELECT :'extensions' <> '' AS has_extensions \gset
+    \if :has_extensions
+      \connect :"name"
+      SET client_min_messages = warning;
+      SELECT format('CREATE EXTENSION IF NOT EXISTS %I CASCADE', wanted) FROM unnest(string_to_array(:'extensions', E'\n')) wanted \gexec
+    \endif
+
+revoke:
+  - sh
+  - -c
+  - *admin
+  - |
+    SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :'user') AS has_user,
+           EXISTS (SELECT FROM pg_database WHERE datname = :'name' AND datallowconn) AS has_database \gset
+    \if :has_user
+      ALTER ROLE :"user" NOLOGIN;
+      SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE usename = :'user';
+      \if :has_database
+        \connect :"name"
+        REASSIGN OWNED BY :"user" TO :"name";
+        DROP OWNED BY :"user";
+      \endif
+      DROP ROLE :"user";
+    \endif
+
+purge:
+  - sh
+  - -c
+  - *admin
+  - |
+    DROP DATABASE IF EXISTS :"name" WITH (FORCE);
+    DROP ROLE IF EXISTS :"name";
+
+logins:
+  - sh
+  - -c
+  - *admin
+  - |
+    SELECT login.rolname FROM pg_roles login
+      JOIN pg_auth_members membership ON membership.member = login.oid
+      JOIN pg_database owned ON owned.datdba = membership.roleid
+      WHERE login.rolcanlogin;
+
+verify:
+  - sh
+  - -c
+  - >-
+    PGPASSWORD="$PLUGWIRE_PASSWORD" PGSSLMODE="${PLUGWIRE_VALUE_SSLMODE:-prefer}" PGCONNECT_TIMEOUT=10
+    exec psql -XqAt -h "$PLUGWIRE_HOST" -p "$PLUGWIRE_PORT" -U "$PLUGWIRE_USER" -d "$PLUGWIRE_NAME" -c 'SELECT 1'

@@ -1,0 +1,133 @@
+//! Connections: records of things outside the target. Plugwire runs nothing for one but its hooks.
+
+use std::sync::Arc;
+
+use plugwire_model::change::Claim;
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::identity::Party;
+use plugwire_model::record::{Body, Connection, Endpoint, Key, Phase, Records};
+
+use crate::control::Control;
+use crate::converge::Outcome;
+use crate::converge::destroy::left_alone;
+use crate::host::Host;
+use crate::inspect::Preview;
+use crate::share::entropy;
+
+pub struct ConnectionRequest {
+    pub party: Party,
+    pub claim: Claim,
+    pub endpoint: Endpoint,
+    /// Without them, the stored secrets are kept, as long as nothing else changes.
+    pub secrets_supplied: bool,
+}
+
+impl ConnectionRequest {
+    fn next(&self, records: &Records, replacing: bool) -> Result<Connection> {
+        let (party, title, mut endpoint) = (self.party.clone(), self.claim.title().clone(), self.endpoint.clone());
+        let Some(stored) = records.connections.get(&party) else {
+            // Consumers know it by its id, also if its record was lost.
+            let mut holdings = records
+                .apps
+                .values()
+                .flat_map(|app| app.logins.iter().map(|login| &login.holding).chain(&app.holdings));
+            let known = holdings.find(|holding| holding.provider == party).map(|holding| holding.provider_id.clone());
+            let id = known.unwrap_or_else(|| entropy().derive(&"id", 32));
+            return Ok(Connection { party, id, title, phase: Phase::Live, endpoint, former: Vec::new() });
+        };
+        endpoint.inherit(&stored.endpoint, self.secrets_supplied)?;
+        if stored.phase == Phase::Live && !replacing {
+            self.claim.judge(&party, &stored.title, endpoint == stored.endpoint)?;
+        }
+        let logins = || records.logins_at(&stored.id);
+        if let Some((consumer, login)) = logins().find(|_| endpoint.socket_name != stored.endpoint.socket_name) {
+            let summary =
+                format!("`{}` still uses the socket `{}` of `{party}`", consumer.address, login.holding.socket);
+            return Err(Diagnostic::error(Code::SocketMismatch, summary)
+                .detail("Unwire it first.")
+                .on(&["socket"])
+                .into());
+        }
+        let mut next = Connection { title, phase: Phase::Live, ..Connection::clone(stored) };
+        next.repoint(endpoint, |location| {
+            logins().any(|(_, login)| login.holding.endpoint.as_deref() == Some(location))
+        });
+        Ok(next)
+    }
+}
+
+impl Host {
+    pub async fn preview_connection(&self, request: &ConnectionRequest, replacing: bool) -> Result<Preview> {
+        let records = self.planned_records(&self.snapshot().await?.world.records);
+        let next = match request.next(&records, replacing) {
+            Err(errors) if errors.has(Code::AppExists) => {
+                return Ok(Preview {
+                    acts: true,
+                    warnings: errors.map(Diagnostic::into_warning),
+                    ..Preview::default()
+                });
+            }
+            next => next?,
+        };
+        let is_stored = |stored: &Arc<Connection>| {
+            (&stored.endpoint, &stored.title, stored.phase) == (&next.endpoint, &next.title, next.phase)
+        };
+        let acts =
+            !records.connections.get(&request.party).is_some_and(is_stored) || !records.waiting_on(&next.id).is_empty();
+        self.plan_body(request.party.clone(), Body::Connection(Arc::new(next)));
+        Ok(Preview { acts, ..Preview::default() })
+    }
+
+    /// Records the connection, and refreshes the apps that are wired to it.
+    pub async fn connect(self: &Arc<Self>, request: &ConnectionRequest, control: &Control) -> Outcome<Arc<Connection>> {
+        let patience = control.all_patience();
+        let storing = || async {
+            let held = self.lease(Key::Party(request.party.clone()), control).await?;
+            let next = self.records().await.and_then(|records| request.next(&records, false)).map(Arc::new);
+            if let Ok(next) = &next {
+                held.stage(Some(Body::Connection(next.clone()))).await;
+            }
+            held.release(next).await
+        };
+        let outcome = loop {
+            match storing().await {
+                Ok(connection) => break Outcome { done: Some(connection), diagnostics: Diagnostics::default() },
+                Err(errors) if self.waits_out(&errors, &patience).await => {}
+                Err(errors) => break errors.into(),
+            }
+        };
+        self.finish(&request.party, outcome, control).await
+    }
+
+    /// Like removing an app. Its id stays, so that its consumers find their data again; its secrets go.
+    pub(crate) async fn remove_connection(
+        self: &Arc<Self>,
+        party: &Party,
+        token: Option<&str>,
+        control: &Control,
+    ) -> Result<Diagnostics> {
+        let held = self.lease(Key::Party(party.clone()), control).await?;
+        let removing = async {
+            let Some(Body::Connection(stored)) = held.body().await else { return Ok(Diagnostics::default()) };
+            match (stored.phase, token) {
+                (Phase::Live, Some(token)) if token != stored.title.token => {
+                    return Ok(left_alone(party, &stored.title));
+                }
+                (Phase::Live, None) | (Phase::Destroyed, _) => return Ok(Diagnostics::default()),
+                _ => {}
+            }
+            let mut connection = Connection { phase: Phase::Released, ..Connection::clone(&stored) };
+            held.save(|| Body::Connection(Arc::new(connection.clone()))).await?;
+            if self.see_off_consumers(party, control).await? {
+                self.remove_hook_containers(&connection.id).await?;
+                (connection.phase, connection.former) = (Phase::Destroyed, Vec::new());
+                connection.endpoint.secrets.clear();
+                held.stage(Some(Body::Connection(Arc::new(connection)))).await;
+            }
+            Ok(Diagnostics::default())
+        };
+        let result = removing.await;
+        held.release(result).await
+    }
+}

@@ -1,0 +1,132 @@
+//! Taking apps and connections away, or releasing them while others still use them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use plugwire_model::change::taken_over;
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::identity::{Address, Party};
+use plugwire_model::offer::Offer;
+use plugwire_model::plan::plan;
+use plugwire_model::record::{App, Key, Phase, Records, Revision, Secrets};
+use plugwire_model::text::list;
+use plugwire_model::wiring::Hook;
+
+use super::Outcome;
+use super::run::{Run, Session};
+use crate::control::Control;
+use crate::host::Host;
+
+impl Host {
+    /// Removes an app's containers, networks, routes and logins, and keeps its data and credentials. If others use
+    /// it, it is released instead, and goes when they have. With a stale `token` nothing happens.
+    pub async fn destroy(self: &Arc<Self>, party: &Party, token: &str, control: &Control) -> Outcome<()> {
+        let removed = match party {
+            Party::App(address) => self.remove_app(address, Some(token), control).await,
+            Party::Connection { .. } => self.remove_connection(party, Some(token), control).await,
+        };
+        let mut outcome = self
+            .finish(
+                party,
+                removed.map_or_else(Outcome::from, |diagnostics| Outcome { done: Some(()), diagnostics }),
+                control,
+            )
+            .await;
+        if outcome.done.is_some() {
+            let records = outcome.diagnostics.keep(self.records().await).unwrap_or_default();
+            outcome.diagnostics.extend(Diagnostics(Vec::from_iter(released(party, &records))));
+        }
+        outcome
+    }
+
+    /// Without a token, it goes only if it is released and unneeded. Gives the warnings.
+    pub(super) async fn remove_app(
+        self: &Arc<Self>,
+        address: &Address,
+        token: Option<&str>,
+        control: &Control,
+    ) -> Result<Diagnostics> {
+        let party = Party::App(address.clone());
+        let held = self.lease(Key::app(address), control).await?;
+        let finding = async {
+            let world = &self.observe().await?.world;
+            match world.records.apps.get(address) {
+                Some(app) => Ok(Some(App::clone(app))),
+                // Recovered first, or the credentials of its kept data would go with its containers.
+                None => Ok(self.recover(address, &Secrets::new(), world).await?.filter(|app| app.inherited)),
+            }
+        };
+        let app = match finding.await {
+            Ok(Some(app)) => app,
+            other => return held.release(other.map(|_| Diagnostics::default())).await,
+        };
+        let is_stale = token.is_some_and(|token| !app.title.token.is_empty() && app.title.token != token);
+        if is_stale && app.phase == Phase::Live {
+            return held.release(Ok(left_alone(&party, &app.title))).await;
+        }
+        let session = Session::new(self, held, app.clone());
+        let removing = async {
+            if app.phase == Phase::Live && token.is_none() {
+                return Ok(());
+            }
+            if matches!(app.phase, Phase::Live | Phase::Released)
+                && !app.revisions().all(|it| it.shape.sockets.is_empty())
+            {
+                // Recorded before counting, so that a consumer who is not counted finds no provider.
+                session.save(|app| app.phase = Phase::Released).await?;
+                if !self.see_off_consumers(&party, control).await? {
+                    return Ok(());
+                }
+            }
+            self.take_down(&session, control).await
+        };
+        let result = removing.await;
+        self.close(session, Some(&app), result).await.1.finish()
+    }
+
+    /// Whether a released provider may go. Any consumers left are released too and may outlast it, as in a cycle,
+    /// so their logins are revoked while that is still possible.
+    pub(crate) async fn see_off_consumers(self: &Arc<Self>, party: &Party, control: &Control) -> Result<bool> {
+        let records = self.records().await?;
+        let Some((id, _)) = records.standing(party).filter(|_| records.unneeded().contains(party)) else {
+            return Ok(false);
+        };
+        for (_, login) in records.logins_at(id) {
+            if let Some(offer) = Offer::of(&records, &login.holding) {
+                self.run_hooks(offer, &[Hook::Revoke], login, &BTreeMap::new(), control).await?;
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) async fn take_down(self: &Arc<Self>, session: &Session, control: &Control) -> Result<()> {
+        session.save(App::begin_destroy).await?;
+        let (snapshot, app, nothing) = (self.observe().await?, session.app(), Revision::default());
+        let gateway_astray = app.routes.is_empty() && self.is_gateway_astray(&app, &snapshot).await?;
+        let facts = plugwire_model::world::Facts { gateway_astray, ..Default::default() };
+        Run::new(session, &nothing, &snapshot.world, control)
+            .execute(&plan(&app, &nothing, &snapshot.world, &facts))
+            .await?;
+        let volumes = snapshot.world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
+        session.edit(|app| {
+            app.volumes.extend(volumes.map(|volume| volume.name.clone()));
+            app.finish_destroy();
+        });
+        Ok(())
+    }
+}
+
+pub(crate) fn left_alone(party: &Party, title: &plugwire_model::record::Title) -> Diagnostics {
+    let detail = "It keeps running, and leaves this state. That is as it should be after a resource was renamed.";
+    taken_over(party, title).detail(detail).into_warning().into()
+}
+
+/// Says that the party was released, and for whom.
+fn released(party: &Party, records: &Records) -> Option<Diagnostic> {
+    let (id, _) = records.standing(party).filter(|(_, phase)| *phase == Phase::Released)?;
+    let consumers: std::collections::BTreeSet<_> = records.logins_at(id).map(|(app, _)| &app.address).collect();
+    Some(Diagnostic::warning(Code::Released, format!("`{party}` is released: it keeps serving {}", list(consumers))).detail(
+        "It has left the state, and goes by itself when the last of them is unwired and its login revoked. Its data is kept.",
+    ))
+}

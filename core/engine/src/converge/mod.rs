@@ -1,0 +1,305 @@
+//! A converge: observe, plan, record the intent, execute, record the result.
+//!
+//! No app's lease is ever waited for while another's is held. Under it only the leases of the gateway, the claims
+//! and a provider's hooks are taken, and those wait for nothing, so there is no deadlock.
+
+mod aftermath;
+mod containers;
+pub(crate) mod destroy;
+mod files;
+mod health;
+mod prepare;
+mod recover;
+mod retreat;
+mod run;
+mod wiring;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use plugwire_model::change::{Change, Claim};
+use plugwire_model::code::Code;
+use plugwire_model::conflicts;
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::identity::{Address, Party};
+use plugwire_model::plan::plan;
+use plugwire_model::record::{App, Body, Key, Phase, Revision};
+
+pub use prepare::app_missing;
+pub(crate) use prepare::{Prepared, Scene};
+use run::{Run, Session};
+
+use crate::control::{Control, Patience};
+use crate::facts::Snapshot;
+use crate::host::Host;
+use crate::source::Source;
+use crate::store::Held;
+
+/// How long a conflict is given to clear, as when a renamed resource's old self is deleted in the same apply.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The same, while other runs are at work on the target.
+const PATIENCE_WHILE_BUSY: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+pub struct Request {
+    pub address: Address,
+    pub change: Change,
+    /// The app's folder, where the caller has it.
+    pub source: Option<Source>,
+}
+
+/// What a change came to. Its messages hold no secret.
+pub struct Outcome<T = Arc<App>> {
+    /// The record afterwards, if the change was made.
+    pub done: Option<T>,
+    pub diagnostics: Diagnostics,
+}
+
+impl<T> From<Diagnostics> for Outcome<T> {
+    fn from(diagnostics: Diagnostics) -> Self {
+        Self { done: None, diagnostics }
+    }
+}
+
+/// What one attempt under the lease found to do.
+enum Course {
+    Converge(Box<Prepared>),
+    /// The app is destroyed, so the rows only lie dormant.
+    Store(Box<App>),
+    WaitFor(Key),
+    Yield(Address, plugwire_model::rows::PortKey),
+}
+
+impl Host {
+    /// Brings the app to what the request declares, and then whatever that leaves to do for its neighbours.
+    ///
+    /// On failure an update is rolled back and a create undone, with all data kept.
+    pub async fn converge(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
+        let mut outcome = self.converge_alone(request, control).await;
+        if request.change.is_withdrawal() && outcome.done.is_none() {
+            outcome = self.cut_rows(request, outcome.diagnostics, control).await;
+        }
+        outcome.diagnostics = self.mask(outcome.diagnostics, request);
+        self.finish(&Party::App(request.address.clone()), outcome, control).await
+    }
+
+    async fn converge_alone(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
+        let patience = control.all_patience();
+        loop {
+            match self.attempt(request, &patience, control).await {
+                Ok(Some(outcome)) => return outcome,
+                Ok(None) => {}
+                Err(errors) if self.waits_out(&errors, &patience).await => {}
+                Err(errors) => return errors.into(),
+            }
+        }
+    }
+
+    /// Pauses and says so, if the errors are of the kind that another resource may clear and there is patience left.
+    pub(crate) async fn waits_out(&self, errors: &Diagnostics, patience: &Patience<'_>) -> bool {
+        if !errors.0.iter().all(|found| !found.is_error() || found.code.may_pass()) {
+            return false;
+        }
+        tokio::time::sleep((patience.waited() / 4).min(Duration::from_secs(1))).await;
+        // A waiter holds a lease for a moment too, but has no pending revision.
+        let is_at_work = |app: &Arc<App>, records: &plugwire_model::record::Records| {
+            (app.pending.is_some() || app.phase == Phase::Destroying) && records.is_leased(&Key::app(&app.address))
+        };
+        let is_busy = async {
+            self.records().await.is_ok_and(|records| records.apps.values().any(|app| is_at_work(app, &records)))
+        };
+        (patience.waited() < PATIENCE || patience.waited() < PATIENCE_WHILE_BUSY && is_busy.await)
+            && patience.again().await.unwrap_or(false)
+    }
+
+    /// `None` means that something else had to happen first. An error means that nothing has changed.
+    async fn attempt(
+        self: &Arc<Self>,
+        request: &Request,
+        patience: &Patience<'_>,
+        control: &Control,
+    ) -> Result<Option<Outcome>> {
+        let held = self.lease(Key::app(&request.address), control).await?;
+        let found = async {
+            let snapshot = self.observe().await?;
+            let course = self.find_course(request, &snapshot, patience, control).await?;
+            Ok((snapshot, course))
+        };
+        let (snapshot, (course, warnings)) = match found.await {
+            Ok(found) => found,
+            Err(errors) => return held.release(Err(errors)).await,
+        };
+        match course {
+            Course::Converge(prepared) => {
+                self.carry_out(held, *prepared, warnings, request, &snapshot, control).await.map(Some)
+            }
+            Course::Store(app) => {
+                let app = Arc::new(*app);
+                held.stage(Some(Body::App(app.clone()))).await;
+                held.release(Ok(Some(Outcome { done: Some(app), diagnostics: warnings }))).await
+            }
+            Course::WaitFor(key) => {
+                held.release(Ok(())).await?;
+                while self.store.record(&self.docker, &key).await?.is_leased(&key) && patience.again().await? {}
+                Ok(None)
+            }
+            Course::Yield(released, port) => {
+                held.release(Ok(())).await?;
+                self.take_port(&released, port, control).await.map(|()| None)
+            }
+        }
+    }
+
+    async fn find_course(
+        &self,
+        request: &Request,
+        snapshot: &Snapshot,
+        patience: &Patience<'_>,
+        control: &Control,
+    ) -> Result<(Course, Diagnostics)> {
+        let (world, records) = (&snapshot.world, &snapshot.world.records);
+        let scene = Scene { world, records, control: Some(control) };
+        let mut app = self.starting_point(request, &scene).await?;
+        let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
+        if !matches!(request.change, Change::Own { .. }) && app.serving().is_none() {
+            *app.applied.as_mut().map_or(app.kept.get_or_insert_default(), |applied| &mut applied.spec) = spec;
+            return Ok((Course::Store(Box::new(app)), warnings));
+        }
+        let prepared = self.prepare(app, spec, request, &scene).await?;
+        let goal = &prepared.rendered.revision;
+        let mut providers = goal
+            .edges
+            .values()
+            .filter_map(|edge| if let Party::App(address) = &edge.provider { records.apps.get(address) } else { None });
+        let changing =
+            providers.find(|provider| provider.pending.is_some() && records.is_leased(&Key::app(&provider.address)));
+        if let Some(provider) = changing.filter(|_| patience.waited() < PATIENCE_WHILE_BUSY) {
+            return Ok((Course::WaitFor(Key::app(&provider.address)), warnings));
+        }
+        if let Some((released, port)) = conflicts::yielding(&prepared.app, goal, records).pop() {
+            return Ok((Course::Yield(released, port), warnings));
+        }
+        warnings.extend(prepared.warnings.clone());
+        Ok((Course::Converge(Box::new(prepared)), warnings))
+    }
+
+    async fn carry_out(
+        self: &Arc<Self>,
+        held: Held,
+        prepared: Prepared,
+        warnings: Diagnostics,
+        request: &Request,
+        snapshot: &Snapshot,
+        control: &Control,
+    ) -> Result<Outcome> {
+        let Prepared { app, rendered, bundle, .. } = prepared;
+        let (world, goal) = (&snapshot.world, &rendered.revision);
+        let before = world.records.apps.get(&request.address);
+        let session = Session::new(self, held, app);
+        session.warn(warnings);
+        let intending = async {
+            let app = session.app();
+            let facts = self.facts(&app, snapshot).await?;
+            if app.pending.is_some()
+                || app.applied.as_ref() != Some(goal)
+                || before.is_none_or(|before| before.phase != app.phase)
+            {
+                self.record_intent(&session, goal, control).await?;
+            }
+            Result::<_>::Ok(facts)
+        };
+        let facts = match intending.await {
+            Ok(facts) => facts,
+            Err(errors) => {
+                session.held.stage(before.cloned().map(Body::App)).await;
+                return session.held.release(Err(errors)).await;
+            }
+        };
+
+        let mut run = Run::new(&session, goal, world, control);
+        (run.rendered, run.source) = (Some(&rendered), request.source.as_ref());
+        let executing = async {
+            let app = session.app();
+            if request.source.is_some() {
+                self.blobs(&app).put(&*bundle).await?;
+            }
+            self.confirm_providers(&app, before.map(|before| &**before)).await?;
+            run.execute(&plan(&app, goal, world, &facts)).await
+        };
+        let mut result = executing.await;
+        let is_past_return = run.committed.is_requested();
+        if let Err(errors) = result.as_mut() {
+            let is_create = matches!(request.change, Change::Own { claim: Claim::Create(_), .. });
+            if session.app().pending.is_some()
+                || is_past_return && is_create && before.is_none_or(|app| app.serving().is_none())
+            {
+                errors
+                    .extend(self.retreat(&session, before.map(|before| before.phase), request, errors, control).await);
+            }
+        } else if let Change::Own { claim, .. } = &request.change {
+            session.edit(|app| app.title = claim.title().clone());
+        }
+        let is_done = result.is_ok();
+        let (app, diagnostics) = self.close(session, before.map(|before| &**before), result).await;
+        Ok(Outcome { done: (is_done && !diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics })
+    }
+
+    /// Two runs could each find a hostname or port free, so new claims are checked again and recorded under one lease.
+    async fn record_intent(self: &Arc<Self>, session: &Session, goal: &Revision, control: &Control) -> Result<()> {
+        let (app, recording) = (session.app(), session.save(|app| app.pending = Some(goal.clone())));
+        if !conflicts::has_new_claims(&app, goal) {
+            return recording.await;
+        }
+        let claiming = async {
+            let records = self.records().await?;
+            conflicts::claims(&app, goal, &records, &self.options.gateway.resolve(&records).settings).finish()?;
+            recording.await
+        };
+        self.exclusively(Key::Claims, control, claiming).await
+    }
+
+    /// A consumer records its arrival and then looks at the provider; a provider records that it is leaving and then
+    /// counts its consumers. So at least one of them sees the other.
+    async fn confirm_providers(&self, app: &App, before: Option<&App>) -> Result<()> {
+        let is_new = |id: &String| {
+            before.is_none_or(|before| before.open_logins().all(|login| login.holding.provider_id != *id))
+        };
+        for edge in
+            app.pending.iter().flat_map(|pending| pending.edges.values()).filter(|edge| is_new(&edge.provider_id))
+        {
+            let records = self.store.record(&self.docker, &Key::Party(edge.provider.clone())).await?;
+            if records.standing(&edge.provider) != Some((&edge.provider_id, Phase::Live)) {
+                let error =
+                    Diagnostic::error(Code::ProviderMissing, format!("`{}` was destroyed a moment ago", edge.provider));
+                return Err(error.on(&["integrations"]).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the blobs that the record no longer names, and a record that has nothing to remember.
+    async fn close(&self, session: Session, before: Option<&App>, result: Result<()>) -> (App, Diagnostics) {
+        let app = session.app();
+        let keep = !app.is_blank();
+        let blobs = if keep { app.blobs() } else { Default::default() };
+        let is_reachable = result
+            .as_ref()
+            .err()
+            .is_none_or(|errors| !errors.has(Code::EngineUnreachable) && !errors.has(Code::LeaseLost));
+        if is_reachable && (result.is_err() || before.is_some_and(|before| before.blobs() != blobs)) {
+            // The record is written first, so that it never names a blob that is gone.
+            let tidying = async {
+                session.save(|_| {}).await?;
+                self.blobs(&app).keep_only(&blobs).await
+            };
+            if let Err(errors) = tidying.await {
+                tracing::debug!("the next change removes unused blobs: {errors}");
+            }
+        }
+        let (app, diagnostics) = session.close(keep, result).await;
+        // The record may never have been stored, so the redactor of the stored ones is not enough.
+        let mut redactor = plugwire_model::secret::Redactor::default();
+        redactor.learn(app.all_secrets());
+        (app, redactor.diagnostics(diagnostics))
+    }
+}

@@ -1,0 +1,167 @@
+//! Executes a plan, stage by stage.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::{StreamExt, stream};
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::files::Bytes;
+use plugwire_model::plan::{Plan, Step, Track};
+use plugwire_model::record::{App, Body, Revision};
+use plugwire_model::render::Rendered;
+use plugwire_model::world::World;
+
+use crate::control::{Control, Stop};
+use crate::host::Host;
+use crate::share::lock;
+use crate::source::Source;
+use crate::store::Held;
+
+/// Tracks of one stage that run at once.
+const WIDTH: usize = 16;
+
+/// An app's record while its lease is held. Steps change it here, and it is written where a crash would matter.
+pub struct Session {
+    pub host: Arc<Host>,
+    pub held: Held,
+    app: Mutex<App>,
+    warnings: Mutex<Diagnostics>,
+    /// Content that shipping replaced or removed, by digest, so that a rollback can put it back.
+    pub displaced: Mutex<BTreeMap<String, Bytes>>,
+}
+
+impl Session {
+    pub fn new(host: &Arc<Host>, held: Held, app: App) -> Self {
+        Self { host: host.clone(), held, app: Mutex::new(app), warnings: Mutex::default(), displaced: Mutex::default() }
+    }
+
+    pub fn app(&self) -> App {
+        lock(&self.app).clone()
+    }
+
+    pub fn edit<T>(&self, change: impl FnOnce(&mut App) -> T) -> T {
+        change(&mut lock(&self.app))
+    }
+
+    /// Changes the record and writes it.
+    pub async fn save(&self, change: impl FnOnce(&mut App)) -> Result<()> {
+        self.edit(change);
+        self.held.save(|| Body::App(Arc::new(self.app()))).await
+    }
+
+    pub fn warn(&self, warnings: impl Into<Diagnostics>) {
+        lock(&self.warnings).extend(warnings);
+    }
+
+    /// Writes the record and gives the lease up. `keep` says whether a record should be left at all.
+    pub async fn close(self, keep: bool, result: Result<()>) -> (App, Diagnostics) {
+        let app = self.app();
+        self.held.stage(keep.then(|| Body::App(Arc::new(app.clone())))).await;
+        let mut diagnostics = self.held.release(result).await.err().unwrap_or_default();
+        diagnostics.extend(std::mem::take(&mut *lock(&self.warnings)));
+        (app, diagnostics)
+    }
+}
+
+/// One plan being executed.
+pub struct Run<'a> {
+    pub session: &'a Session,
+    pub host: &'a Arc<Host>,
+    pub goal: &'a Revision,
+    /// What creating things needs. A plan that only takes things away runs without.
+    pub rendered: Option<&'a Rendered>,
+    pub source: Option<&'a Source>,
+    pub world: &'a World,
+    /// Ends the other tracks' waits when one fails.
+    failed: Stop,
+    pub control: Control,
+    /// The ids of the app's containers, by their present names.
+    pub ids: Mutex<BTreeMap<String, String>>,
+    /// Whether the plan's commit has been written.
+    pub committed: Stop,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(session: &'a Session, goal: &'a Revision, world: &'a World, control: &Control) -> Self {
+        let ids: BTreeMap<_, _> =
+            world.containers_of(&session.app()).map(|found| (found.name.clone(), found.id.clone())).collect();
+        session.edit(|app| app.containers.retain(|id, _| ids.values().any(|known| known == id)));
+        let failed = Stop::default();
+        let (host, control, ids, committed) = (&session.host, control.or(&failed), Mutex::new(ids), Stop::default());
+        Self { session, host, goal, rendered: None, source: None, world, failed, control, ids, committed }
+    }
+
+    /// Stops at the first stage in which a step fails, once that stage's other steps have ended.
+    pub async fn execute(&self, plan: &Plan) -> Result<()> {
+        tracing::debug!("plan for {}:\n{plan}", self.session.edit(|app| app.address.clone()));
+        for stage in &plan.stages {
+            let tracks: Vec<_> = stage.iter().map(|track| self.follow(track)).collect();
+            let results: Vec<_> = stream::iter(tracks).buffer_unordered(WIDTH).collect().await;
+            let mut errors: Vec<_> = results.into_iter().filter_map(Result::err).flat_map(|errors| errors.0).collect();
+            if errors.iter().any(|error| error.code != Code::Interrupted) {
+                errors.retain(|error| error.code != Code::Interrupted);
+            }
+            errors.dedup();
+            Diagnostics(errors).finish()?;
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, track: &Track) -> Result<()> {
+        for step in track {
+            let stepping = async {
+                self.control.check()?;
+                self.session.held.check().await?;
+                tracing::debug!("{step}");
+                self.step(step).await
+            };
+            stepping.await.inspect_err(|_| self.failed.request())?;
+        }
+        Ok(())
+    }
+
+    async fn step(&self, step: &Step) -> Result<()> {
+        let docker = &self.host.docker;
+        match step {
+            Step::CreateVolume(name) => self.create_volume(name).await,
+            Step::CreateNetwork(name) => {
+                let (request, prefix) = (&self.rendered()?.networks[name], self.goal.shape.networks[name].prefix);
+                self.host.create_network(name, request, prefix, &self.world.networks).await
+            }
+            Step::RemoveNetwork(name) => self.remove_network(name).await,
+            Step::ShipFiles => self.ship_files().await,
+            Step::OpenPath { plug } => self.open_path(plug).await,
+            Step::Grant { plug } => self.grant(plug).await,
+            Step::Launch { instance, index } => self.launch(instance, *index).await,
+            Step::Start(instance) => docker.start(&self.id(instance), &instance.name).await,
+            Step::Unpause(instance) => docker.unpause(&self.id(instance), &instance.name).await,
+            Step::Stop(instance) => docker.stop(&self.id(instance), &instance.name).await,
+            Step::Remove(instance) => self.remove(instance).await,
+            Step::Rename { instance, to } => self.rename(instance, to).await,
+            Step::Connect { instance, network } => {
+                let endpoint = self.rendered()?.blueprints[&instance.service].endpoint(network);
+                docker.connect_network(network, &self.id(instance), &endpoint).await
+            }
+            Step::Disconnect { instance, network } => docker.disconnect_network(network, &self.id(instance)).await,
+            Step::Await(instance) => self.await_ready(instance).await,
+            Step::ServeConsumers => self.serve_consumers().await,
+            Step::Deliver { plug, instance } => self.deliver(plug, instance).await,
+            Step::SwitchRoutes => self.switch_routes().await,
+            Step::Commit => {
+                // If the write fails it may still have arrived, so from here the way leads only forward.
+                self.committed.request();
+                self.session.save(App::commit).await
+            }
+            Step::Drain(instance) => match self.world.containers.iter().find(|found| found.name == instance.name) {
+                Some(container) => self.host.drain(container, self.world, &self.control).await,
+                None => Ok(()),
+            },
+            Step::Revoke { user, .. } => self.revoke(user).await,
+        }
+    }
+
+    pub fn rendered(&self) -> Result<&'a Rendered> {
+        self.rendered.ok_or_else(|| Diagnostic::error(Code::Internal, "a step needs the app's files").into())
+    }
+}

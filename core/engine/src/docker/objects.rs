@@ -1,0 +1,112 @@
+//! Creating, changing and removing containers, networks and volumes. Removing what is gone succeeds.
+
+use bollard::errors::Error;
+use bollard::models::{ContainerInspectResponse, NetworkConnectRequest, NetworkDisconnectRequest, VolumeCreateRequest};
+use bollard::query_parameters::{
+    CreateContainerOptions, RemoveContainerOptions, RemoveVolumeOptions, RenameContainerOptions,
+};
+use plugwire_model::diagnostic::Result;
+use plugwire_model::world::Volume;
+use serde_json::Value;
+
+use super::{Docker, found, list, typed, unless_already};
+
+impl Docker {
+    /// Gives the container's id.
+    pub async fn create_container(&self, name: &str, platform: Option<&str>, request: &Value) -> Result<String> {
+        let options = CreateContainerOptions { name: Some(name.into()), platform: platform.unwrap_or_default().into() };
+        let creating = async { self.api.create_container(Some(options), typed(request)?).await };
+        Ok(self.call(&format!("create the container {name}"), creating).await?.id)
+    }
+
+    pub async fn start(&self, id: &str, name: &str) -> Result<()> {
+        self.call(&format!("start {name}"), self.api.start_container(id, None)).await.map(drop)
+    }
+
+    pub async fn unpause(&self, id: &str, name: &str) -> Result<()> {
+        self.call(&format!("unpause {name}"), async {
+            unless_already(self.api.unpause_container(id).await, &["is not paused"])
+        })
+        .await
+    }
+
+    /// Waits for as long as the container's own grace period.
+    pub async fn stop(&self, id: &str, name: &str) -> Result<()> {
+        self.long_call(&format!("stop {name}"), async { found(self.api.stop_container(id, None).await).map(drop) })
+            .await
+    }
+
+    /// Its anonymous volumes go with it only if `with_volumes`.
+    pub async fn remove_container(&self, id: &str, name: &str, with_volumes: bool) -> Result<()> {
+        let options = RemoveContainerOptions { v: with_volumes, force: true, link: false };
+        let removing =
+            async { unless_already(self.api.remove_container(id, Some(options)).await, &["already in progress"]) };
+        self.call(&format!("remove the container {name}"), removing).await
+    }
+
+    pub async fn rename(&self, id: &str, to: &str) -> Result<()> {
+        self.call(
+            &format!("rename a container to {to}"),
+            self.api.rename_container(id, RenameContainerOptions { name: to.into() }),
+        )
+        .await
+    }
+
+    pub async fn inspect(&self, id: &str) -> Result<Option<ContainerInspectResponse>> {
+        self.call("inspect a container", async { found(self.api.inspect_container(id, None).await) }).await
+    }
+
+    /// Gives `false` if the request's subnet is in use.
+    pub async fn create_network(&self, name: &str, request: &Value) -> Result<bool> {
+        let creating = async {
+            match self.api.create_network(typed(request)?).await {
+                Err(Error::DockerResponseServerError { message, .. }) if message.contains("overlap") => Ok(false),
+                other => other.map(|_| true),
+            }
+        };
+        self.call(&format!("create the network {name}"), creating).await
+    }
+
+    pub async fn remove_network(&self, name: &str) -> Result<()> {
+        self.call(&format!("remove the network {name}"), async { found(self.api.remove_network(name).await).map(drop) })
+            .await
+    }
+
+    /// Does nothing if the container is on the network already, or if either is gone.
+    pub async fn connect_network(&self, network: &str, id: &str, endpoint: &Value) -> Result<()> {
+        let connecting = async {
+            let request = NetworkConnectRequest { container: id.into(), endpoint_config: Some(typed(endpoint)?) };
+            unless_already(
+                self.api.connect_network(network, request).await,
+                &["already exists", "already attached", "marked for removal"],
+            )
+        };
+        self.call(&format!("connect a container to {network}"), connecting).await
+    }
+
+    pub async fn disconnect_network(&self, network: &str, id: &str) -> Result<()> {
+        let request = NetworkDisconnectRequest { container: id.into(), force: Some(true) };
+        let disconnecting = async {
+            unless_already(self.api.disconnect_network(network, request).await, &["is not connected", "not found"])
+        };
+        self.call(&format!("disconnect a container from {network}"), disconnecting).await
+    }
+
+    /// If the name is taken, gives that volume unchanged.
+    pub async fn create_volume(&self, request: &Value) -> Result<Volume> {
+        let doing = format!("create the volume {}", request["Name"].as_str().unwrap_or_default());
+        self.call(&doing, async { self.api.create_volume(typed::<VolumeCreateRequest>(request)?).await })
+            .await
+            .map(list::volume)
+    }
+
+    pub async fn volume(&self, name: &str) -> Result<Option<Volume>> {
+        let inspecting = async { found(self.api.inspect_volume(name).await) };
+        Ok(self.call(&format!("read the volume {name}"), inspecting).await?.map(list::volume))
+    }
+
+    pub async fn remove_volume(&self, name: &str) -> Result<()> {
+        let removing = async { found(self.api.remove_volume(name, None::<RemoveVolumeOptions>).await).map(drop) };
+        self.call(&format!("remove the volume {name}"), removing).await
+    }
+}

@@ -1,0 +1,167 @@
+//! One target, and what all resources on it share within a process.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use ipnet::Ipv4Net;
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostics, Result};
+use plugwire_model::gateway::Wishes;
+use plugwire_model::record::{App, Records};
+use plugwire_model::secret::Redactor;
+use plugwire_model::world::World;
+use tokio::time::Instant;
+
+use crate::control::Control;
+use crate::docker::Docker;
+use crate::docker_config::RegistryLogin;
+use crate::facts::Snapshot;
+use crate::inspect::Planned;
+use crate::share::{Batched, PerKey, lock};
+use crate::store::{Blobs, NOT_A_BLOB, Store};
+use crate::subnets::Reserved;
+use crate::target::{Target, Way};
+
+/// How long a remote host may take to come up before something is created on it.
+const BOOT_LIMIT: Duration = Duration::from_secs(120);
+
+/// The settings that are the same for every target.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub gateway: Wishes,
+    /// Images in place of the built-ins' own, by the built-in's name.
+    pub images: BTreeMap<String, String>,
+    pub subnet_pool: Ipv4Net,
+    pub registry_logins: BTreeMap<String, RegistryLogin>,
+    pub strict_removals: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (gateway, images, registry_logins) = Default::default();
+        let subnet_pool = Ipv4Net::new_assert([10, 213, 0, 0].into(), 16);
+        Self { gateway, images, subnet_pool, registry_logins, strict_removals: false }
+    }
+}
+
+/// The hosts that a process has reached. Each is connected once, on first use.
+pub struct Fleet {
+    pub options: Arc<Options>,
+    attempts: PerKey<Target, Batched<Result<Arc<Host>>>>,
+    connected: Mutex<Vec<Arc<Host>>>,
+}
+
+impl Fleet {
+    pub fn new(options: Options) -> Self {
+        Self { options: Arc::new(options), attempts: PerKey::default(), connected: Mutex::default() }
+    }
+
+    /// A failure is remembered, so that many resources on a host that is down do not each wait for it.
+    pub async fn host(&self, target: &Target) -> Result<Arc<Host>> {
+        self.attempt(target, None).await
+    }
+
+    /// Like [`Fleet::host`], and waits a bounded time for a remote host that may still be booting.
+    pub async fn booted_host(&self, target: &Target, control: &Control) -> Result<Arc<Host>> {
+        let patience = control.patience(BOOT_LIMIT);
+        let mut since = None;
+        loop {
+            match self.attempt(target, since).await {
+                Err(errors) if target.may_be_booting(&errors) => {
+                    since = Some(Instant::now());
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                    if !patience.again().await.unwrap_or(false) {
+                        return Err(errors);
+                    }
+                }
+                other => return other,
+            }
+        }
+    }
+
+    async fn attempt(&self, target: &Target, since: Option<Instant>) -> Result<Arc<Host>> {
+        if let Some(host) = lock(&self.connected).iter().find(|host| host.docker.target == *target) {
+            return Ok(host.clone());
+        }
+        let connecting = async {
+            let docker = Docker::connect(target).await.map_err(|errors| errors.on(&["target"]));
+            let host = docker.map(|docker| Arc::new(Host::new(docker, self.options.clone())));
+            lock(&self.connected).extend(host.clone());
+            Ok(host)
+        };
+        self.attempts.get(target.clone()).run(since, connecting).await?
+    }
+
+    /// Ends every connection and the processes behind it.
+    pub async fn close(&self) {
+        let hosts = std::mem::take(&mut *lock(&self.connected));
+        for host in hosts {
+            host.docker.close().await;
+        }
+    }
+}
+
+impl Target {
+    pub fn may_be_booting(&self, errors: &Diagnostics) -> bool {
+        errors.has(Code::EngineUnreachable) && !matches!(self.way, Way::Unix(_))
+    }
+}
+
+pub struct Host {
+    pub(crate) docker: Docker,
+    pub(crate) options: Arc<Options>,
+    pub(crate) store: Store,
+    pub(crate) subnets: Reserved,
+    pub(crate) planned: Mutex<Planned>,
+    pub(crate) gateway_syncs: Batched<()>,
+    pub(crate) image_turns: PerKey<String, tokio::sync::Mutex<()>>,
+    snapshots: Batched<Arc<Snapshot>>,
+}
+
+impl Host {
+    fn new(docker: Docker, options: Arc<Options>) -> Self {
+        let (store, subnets, planned, gateway_syncs, image_turns, snapshots) = Default::default();
+        Self { docker, options, store, subnets, planned, gateway_syncs, image_turns, snapshots }
+    }
+
+    /// The target as it is now. It takes three requests, however much runs there.
+    pub(crate) async fn observe(&self) -> Result<Arc<Snapshot>> {
+        self.snapshots.run(Some(Instant::now()), self.look()).await
+    }
+
+    /// The target as this process last saw it: one look serves a whole plan.
+    pub(crate) async fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.snapshots.run(None, self.look()).await
+    }
+
+    /// After a change, so that nothing later is judged on what was there before.
+    pub(crate) async fn forget_snapshot(&self) {
+        self.snapshots.forget().await;
+    }
+
+    async fn look(&self) -> Result<Arc<Snapshot>> {
+        let docker = &self.docker;
+        let ((records, volumes), containers, networks) =
+            tokio::try_join!(self.store.read(docker, &NOT_A_BLOB), docker.containers(&[]), docker.networks())?;
+        Ok(Arc::new(Snapshot::new(World { records, containers, networks, volumes })))
+    }
+
+    pub(crate) async fn records(&self) -> Result<Records> {
+        self.store.records(&self.docker).await
+    }
+
+    pub(crate) fn blobs<'a>(&'a self, app: &'a App) -> Blobs<'a> {
+        Blobs { docker: &self.docker, owner: &app.id }
+    }
+
+    /// Masks every secret that the records hold, since a provider's log may quote a consumer's password.
+    pub(crate) fn redactor(&self, records: &Records) -> Redactor {
+        let mut redactor = Redactor::default();
+        let endpoints = records.connections.values().flat_map(|found| found.former.iter().chain([&found.endpoint]));
+        let secrets =
+            records.apps.values().flat_map(|app| app.all_secrets()).chain(endpoints.flat_map(|at| at.secrets.values()));
+        redactor.learn(secrets.chain(self.options.registry_logins.values().map(|login| &login.password)));
+        redactor
+    }
+}

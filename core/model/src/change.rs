@@ -1,0 +1,213 @@
+//! Who may change what: from a stored app and a declared change to the next spec.
+
+use crate::code::Code;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::gateway::RouteTls;
+use crate::identity::Party;
+use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title};
+use crate::rows::{Hosts, Integrations, Kind, Rows, Table, Token, Tokens};
+
+/// By what right a resource acts.
+#[derive(Clone, Debug)]
+pub enum Claim {
+    /// It has no state yet. On success it holds this new title.
+    Create(Title),
+    /// It holds this title from an earlier create or import.
+    Hold(Title),
+}
+
+impl Claim {
+    pub fn title(&self) -> &Title {
+        let (Self::Create(title) | Self::Hold(title)) = self;
+        title
+    }
+
+    /// Judges the claim on something that is live under the title `held`. `same` says that it declares the same.
+    pub fn judge(&self, party: &Party, held: &Title, same: bool) -> Result<()> {
+        match self {
+            Self::Hold(title) if title.token == held.token => Ok(()),
+            Self::Hold(_) => Err(taken_over(party, held).into()),
+            Self::Create(title) if same || is_same_owner(title, held) => Ok(()),
+            Self::Create(_) => {
+                let advice = format!(
+                    "It belongs to {}. If it is yours, import it with the id \"{party}\", or give both configurations \
+                     the same `owner`. Otherwise choose another name.",
+                    describe(held)
+                );
+                let summary = format!("`{party}` already exists on the target with other settings");
+                Err(Diagnostic::error(Code::AppExists, summary).detail(advice).on(&["name"]).into())
+            }
+        }
+    }
+}
+
+fn is_same_owner(a: &Title, b: &Title) -> bool {
+    a.owner.is_some() && a.owner == b.owner
+}
+
+fn describe(title: &Title) -> String {
+    let owner = title.owner.as_ref().map_or("no `owner`".into(), |owner| format!("the owner {owner:?}"));
+    format!("a resource with {owner} and the `owner_token` {}", title.token)
+}
+
+pub fn taken_over(party: &Party, held: &Title) -> Diagnostic {
+    Diagnostic::error(Code::TokenStale, format!("`{party}` was taken over by another resource")).detail(format!(
+        "It now belongs to {}. To have it back, remove it from this state and import it.",
+        describe(held)
+    ))
+}
+
+/// What an app's own resource declares.
+#[derive(Clone, Debug, Default)]
+pub struct Declaration {
+    pub source: SourceId,
+    pub tokens: Tokens,
+    pub secrets: Secrets,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Own {
+        claim: Claim,
+        declaration: Declaration,
+    },
+    /// Rows from another resource.
+    Guest {
+        claim: Claim,
+        tokens: Tokens,
+        tls: RouteTls,
+    },
+    /// Nothing new is declared: mend drift and follow the providers.
+    Repair,
+}
+
+impl Change {
+    /// Whether it only takes a guest's rows away, which must succeed whatever becomes of the app.
+    pub fn is_withdrawal(&self) -> bool {
+        let Self::Guest { tokens, .. } = self else { return false };
+        !has_add(&tokens.integrations) && !has_add(&tokens.hosts)
+    }
+
+    /// The next spec, and the merge's warnings.
+    pub fn apply(&self, app: &App, strict: bool) -> Result<(Spec, Diagnostics)> {
+        let stored = app.spec().cloned().unwrap_or_default();
+        match self {
+            Self::Own { claim, declaration } => declare(app, stored, claim, declaration, strict),
+            Self::Guest { claim, tokens, tls } => add_guest(
+                app,
+                stored,
+                claim,
+                Guest { title: claim.title().clone(), rows: Rows::default(), tls: tls.clone() },
+                tokens,
+                strict,
+            ),
+            Self::Repair => Ok((stored, Diagnostics::default())),
+        }
+    }
+}
+
+fn has_add<K: Kind>(tokens: &[Token<K>]) -> bool {
+    tokens.iter().any(|token| matches!(token, Token::Add(..)))
+}
+
+fn declare(app: &App, stored: Spec, claim: &Claim, new: &Declaration, strict: bool) -> Result<(Spec, Diagnostics)> {
+    let base = if matches!(claim, Claim::Create(_)) { &Rows::default() } else { &stored.rows };
+    let (rows, warnings) = base.merge(&new.tokens, strict)?.into_parts();
+    let mut source = new.source.clone();
+    if source.builtin.is_some() && source.digest == stored.source.digest {
+        source.bundle = stored.source.bundle.clone();
+    }
+    let (secrets, settings) = (new.secrets.clone(), new.settings.clone());
+    let spec = Spec { source, rows, guests: stored.guests.clone(), secrets, settings };
+
+    // An empty token marks a recovered record, whose holder is not known.
+    let is_held = app.phase == Phase::Live && app.applied.is_some() || matches!(claim, Claim::Hold(_));
+    if is_held && !app.title.token.is_empty() {
+        claim.judge(&Party::App(app.address.clone()), &app.title, spec.same_own_part(&stored))?;
+    }
+    let mut errors = Diagnostics::default();
+    for guest in &spec.guests {
+        let holder = guest_name(guest);
+        errors.extend(overlap::<Integrations>(app, &spec.rows.integrations, &guest.rows.integrations, OWN, &holder));
+        errors.extend(overlap::<Hosts>(app, &spec.rows.hosts, &guest.rows.hosts, OWN, &holder));
+    }
+    errors.finish().map(|_| (spec, warnings))
+}
+
+const OWN: &str = "the app's own `plugwire_app` resource";
+
+fn guest_name(guest: &Guest) -> String {
+    let kind = if guest.rows.hosts.is_empty() { "plugwire_integrations" } else { "plugwire_deployment_host" };
+    format!("a `{kind}`, {}", describe(&guest.title))
+}
+
+fn add_guest(
+    app: &App,
+    mut spec: Spec,
+    claim: &Claim,
+    mut guest: Guest,
+    tokens: &Tokens,
+    strict: bool,
+) -> Result<(Spec, Diagnostics)> {
+    let position = spec.guests.iter().position(|stored| stored.title.token == guest.title.token);
+    let stored = position.map(|position| spec.guests.remove(position).rows).unwrap_or_default();
+
+    // Removing a row that has passed to another resource is no replay, so strict mode has no say in it.
+    let mut warnings = Diagnostics::default();
+    let mut tokens = tokens.clone();
+    let others = spec.all_rows();
+    drop_passed_on(app, &mut tokens.integrations, &others.integrations, &mut warnings);
+    drop_passed_on(app, &mut tokens.hosts, &others.hosts, &mut warnings);
+    let (rows, merge_warnings) = stored.merge(&tokens, strict)?.into_parts();
+    warnings.extend(merge_warnings);
+    guest.rows = rows;
+
+    let mut errors = Diagnostics::default();
+    let claimant = "this resource";
+    errors.extend(overlap::<Integrations>(app, &guest.rows.integrations, &spec.rows.integrations, claimant, OWN));
+    errors.extend(overlap::<Hosts>(app, &guest.rows.hosts, &spec.rows.hosts, claimant, OWN));
+    for other in &mut spec.guests {
+        let holder = guest_name(other);
+        if matches!(claim, Claim::Create(_)) {
+            let (mine, same_tls) = (is_same_owner(&guest.title, &other.title), guest.tls == other.tls);
+            other.rows.integrations.retain(|k, v| !guest.rows.integrations.get(k).is_some_and(|new| mine || new == v));
+            other.rows.hosts.retain(|k, v| !guest.rows.hosts.get(k).is_some_and(|new| mine || new == v && same_tls));
+        }
+        errors.extend(overlap::<Integrations>(
+            app,
+            &guest.rows.integrations,
+            &other.rows.integrations,
+            claimant,
+            &holder,
+        ));
+        errors.extend(overlap::<Hosts>(app, &guest.rows.hosts, &other.rows.hosts, claimant, &holder));
+    }
+    spec.guests.insert(position.unwrap_or(spec.guests.len()), guest);
+    spec.guests.retain(|guest| guest.rows != Rows::default());
+    errors.finish().map(|_| (spec, warnings))
+}
+
+fn drop_passed_on<K: Kind>(app: &App, tokens: &mut Vec<Token<K>>, others: &Table<K>, warnings: &mut Diagnostics) {
+    tokens.retain(|token| {
+        let passed_on = matches!(token, Token::Remove { .. }) && others.contains_key(&token.keys()[0]);
+        if passed_on {
+            let summary =
+                format!("`{}` of `{}` stays: another resource has taken it over", token.keys()[0], app.address);
+            warnings.push(Diagnostic::warning(Code::TokenStale, summary));
+        }
+        !passed_on
+    });
+}
+
+fn overlap<K: Kind>(app: &App, wanted: &Table<K>, held: &Table<K>, claimant: &str, holder: &str) -> Diagnostics {
+    let claimed = |key: &K::Key| {
+        Diagnostic::error(
+            Code::RowClaimed,
+            format!("two resources declare `{key}` in `{}` of `{}`", K::MAP, app.address),
+        )
+        .detail(format!("One is {claimant}. The other is {holder}. Remove it from one of them, or import it."))
+        .on(&[K::MAP, &key.to_string()])
+    };
+    Diagnostics(wanted.keys().filter(|key| held.contains_key(key)).map(claimed).collect())
+}

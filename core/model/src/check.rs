@@ -1,0 +1,60 @@
+//! Checks between an app's settings, wiring files and services that need no engine.
+
+use crate::code::Code;
+use crate::compose::Project;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::gateway::Settings;
+use crate::record::Spec;
+use crate::rows::Rows;
+use crate::text::list;
+use crate::wiring::Wiring;
+
+pub fn spec(spec: &Spec, wiring: &Wiring, gateway: &Settings) -> Diagnostics {
+    let mut found = Diagnostics::default();
+    let rows = spec.all_rows();
+    for name in rows.vars.keys() {
+        let other = match (spec.secrets.contains_key(name), wiring.generate.contains_key(name)) {
+            (true, _) => "in `secrets`",
+            (_, true) => "a generated secret",
+            _ => continue,
+        };
+        let error = Diagnostic::error(Code::SettingInvalid, format!("`{name}` is in `vars` and is also {other}"));
+        found
+            .push(error.detail("Remove it from `vars`. To choose its value, set it in `secrets`.").on(&["vars", name]));
+    }
+    for plug in spec.settings.rotate.keys().filter(|plug| !rows.integrations.contains_key(*plug)) {
+        let warning = Diagnostic::warning(Code::PlugUnknown, format!("`rotate` names `{plug}`, which is not wired"));
+        found.push(warning.detail(format!("Wired plugs: {}.", list(rows.integrations.keys()))).on(&["rotate", plug]));
+    }
+    for key in rows.hosts.keys() {
+        found.keep(gateway.check_route(key, &spec.tls_of(key)).map_err(|error| error.on(&["hosts", &key.to_string()])));
+    }
+    found
+}
+
+/// Every service that a row or wiring file names must be one that runs.
+pub fn services(project: &Project, wiring: &Wiring, rows: &Rows) -> Diagnostics {
+    let mut errors = Diagnostics::default();
+    if project.services.is_empty() {
+        let error = Diagnostic::error(Code::ServiceUnknown, "the app has no service to run");
+        errors.push(error.detail("Add one, or name its profile in `profiles`.").on(&["source"]));
+    }
+    let mut check = |service: &str, setting: &[&str], place: Option<&Place>| {
+        if !project.services.contains_key(service) {
+            let error = Diagnostic::error(Code::ServiceUnknown, format!("the app runs no service `{service}`"))
+                .detail(format!("Its services, under the chosen profiles: {}.", list(project.services.keys())));
+            errors.push(Diagnostic { place: place.cloned(), ..error.on(setting) });
+        }
+    };
+    rows.hosts.iter().for_each(|(key, upstream)| check(&upstream.service, &["hosts", &key.to_string()], None));
+    rows.ports.iter().for_each(|(key, upstream)| check(&upstream.service, &["ports", &key.to_string()], None));
+    for (_, plug) in wiring.plugs.iter().filter(|(name, _)| rows.integrations.contains_key(*name)) {
+        plug.services.iter().flatten().for_each(|service| check(service, &["source"], Some(&plug.place)));
+    }
+    for socket in wiring.sockets.values() {
+        let file = socket.port.place.as_ref().map(|place| Place::file(&place.file));
+        check(&socket.service, &["source"], file.as_ref());
+    }
+    wiring.jobs.iter().for_each(|(service, place)| check(service, &["source"], Some(place)));
+    errors
+}

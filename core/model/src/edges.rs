@@ -1,0 +1,197 @@
+//! The consumer's side of an edge: from a row of `integrations` to a login and values.
+
+use std::collections::BTreeMap;
+
+use crate::code::Code;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::digest;
+use crate::identity::Party;
+use crate::identity::Reference;
+use crate::offer::{Offer, Texts};
+use crate::record::{App, Edge, Holding, Link, Login, LoginState, Phase, Records, Secrets, Spec};
+use crate::secret::Secret;
+use crate::template::Context;
+use crate::text::list;
+use crate::wiring::{Wiring, render_all};
+
+/// What resolving edges reads.
+pub struct Resolver<'a> {
+    pub spec: &'a Spec,
+    pub wiring: &'a Wiring,
+    pub records: &'a Records,
+    pub entropy: &'a Secret,
+}
+
+impl Resolver<'_> {
+    /// Resolves every row, and adds to `app` the logins that are new. `context` builds the app's template context.
+    pub fn resolve(
+        &self,
+        app: &mut App,
+        context: impl Fn(&BTreeMap<String, Edge>) -> Context,
+    ) -> Result<BTreeMap<String, Edge>> {
+        let mut errors = Diagnostics::default();
+        let mut edges = BTreeMap::new();
+        for (plug, reference) in self.spec.all_rows().integrations {
+            let edge = self.edge(app, &plug, &reference).map_err(|error| error.on(&["integrations", &plug]));
+            edges.extend(errors.keep(edge).map(|edge| (plug, edge)));
+        }
+        let mut errors = errors.finish()?;
+
+        // A plug's own templates may read any edge's outputs, so they come second.
+        let context = context(&edges);
+        let mut setters = BTreeMap::new();
+        for (plug, edge) in &mut edges {
+            errors.keep(self.refine(plug, edge, &context).map_err(|error| error.on(&["integrations", plug])));
+            let clashes = edge.env.keys().filter_map(|name| Some((setters.insert(name.clone(), plug.clone())?, name)));
+            let clashes: Vec<_> = clashes.collect();
+            if let Some((other, _)) = clashes.first() {
+                let names = list(clashes.iter().map(|(_, name)| name));
+                let error =
+                    Diagnostic::error(Code::EnvClash, format!("the plugs `{other}` and `{plug}` both set {names}"));
+                let advice = format!("Give one of them other variables, with `env` in {plug}.plug.yaml.");
+                errors.push(error.detail(advice).on(&["integrations", plug]));
+            }
+        }
+        errors.finish().map(|_| edges)
+    }
+
+    fn edge(&self, app: &mut App, plug: &str, reference: &Reference) -> Result<Edge> {
+        let (offer, chosen) = self.provider(app, plug, reference)?;
+        let socket = match self.wiring.plugs.get(plug) {
+            Some(file) => offer.choose(plug, Some(&file.socket), chosen)?,
+            None if self.wiring.plugs.is_empty() => offer.choose(plug, None, chosen)?,
+            None => offer.choose(plug, Some(plug), chosen).map_err(|_| self.wiring.unknown_plug(plug))?,
+        };
+        let holding = Holding {
+            plug: plug.into(),
+            provider: offer.party(),
+            provider_id: offer.id().into(),
+            socket: socket.clone(),
+            endpoint: offer.location(),
+            name: holding_name(app, plug),
+        };
+        if offer.socket(&socket).is_some_and(|socket| socket.holds_data) && !app.holdings.contains(&holding) {
+            app.holdings.push(holding.clone());
+        }
+        let login = self.login(app, holding);
+        let offered = offer.offered(&login)?;
+        let network = format!("{}_plug-{plug}-{}", app.address.project(), digest::short(&(offer.id(), &socket), 6));
+        Ok(Edge {
+            provider: offer.party(),
+            provider_id: offer.id().into(),
+            socket,
+            user: login.user,
+            offered: offered.digest(),
+            link: offered.service.map(|(service, alias)| Link { network, service, alias }),
+            outputs: conceal(offered.outputs),
+            env: conceal(offered.env),
+            params: BTreeMap::new(),
+        })
+    }
+
+    fn provider<'r>(&self, app: &App, plug: &str, reference: &'r Reference) -> Result<(Offer<'_>, Option<&'r str>)> {
+        let tenant = &app.address.scope.tenant;
+        let chosen = if let Reference::App { socket, .. } = reference { socket.as_deref() } else { None };
+        let party = reference.party(&app.address.scope).ok_or_else(|| {
+            Diagnostic::error(Code::SettingInvalid, format!("`{reference}` is not supported yet"))
+                .detail("Declare the provider as a `plugwire_app` and use its `ref`.")
+        })?;
+        if party == Party::App(app.address.clone()) {
+            let error = Diagnostic::error(Code::SettingInvalid, format!("the plug `{plug}` leads to its own app"));
+            return Err(error.detail("An app's services already reach each other by name.").into());
+        }
+        // A released provider serves those it has, and takes no one new.
+        let is_known = |offer: &Offer| app.open_logins().any(|login| login.holding.provider_id == offer.id());
+        let is_live = matches!(self.records.standing(&party), Some((_, Phase::Live)));
+        let offer = Offer::find(self.records, &party).filter(|offer| is_live || is_known(offer));
+        let offer = offer.ok_or_else(|| self.missing(app, &party))?;
+        if let Offer::App(provider, revision) = offer
+            && provider.address.scope.tenant != *tenant
+            && !revision.spec.settings.shared_with.contains(tenant)
+            && !is_known(&offer)
+        {
+            let error = Diagnostic::error(Code::ProviderForeign, format!("`{party}` belongs to another tenant"));
+            return Err(error.detail(format!("Its `shared_with` must list \"{tenant}\".")).into());
+        }
+        Ok((offer, chosen))
+    }
+
+    fn missing(&self, app: &App, party: &Party) -> Diagnostic {
+        let scope = &app.address.scope;
+        let offers = |other: &&std::sync::Arc<App>| {
+            other.address.scope.tenant == scope.tenant && other.serving().is_some_and(|r| !r.shape.sockets.is_empty())
+        };
+        let providers = list(self.records.apps.values().filter(offers).map(|other| other.address.relative_to(scope)));
+        let summary = format!("`{party}`, which `{}` is wired to, is not deployed on this target", app.address);
+        Diagnostic::error(Code::ProviderMissing, summary).detail(format!(
+            "Apps with sockets here: {providers}. If the same configuration declares it, write its `ref` so that it \
+             is created first."
+        ))
+    }
+
+    /// The login that the plug has at this provider, unless `rotate` asks for a new one.
+    fn login(&self, app: &mut App, holding: Holding) -> Login {
+        let rotation = self.spec.settings.rotate.get(&holding.plug);
+        let applied = app.applied.as_ref().and_then(|revision| revision.edges.get(&holding.plug));
+        let fits = |login: &&mut Login| {
+            let usable = login.state != LoginState::Retired { keep: false };
+            usable && login.holding == holding && (rotation.is_none() || rotation == login.rotation.as_ref())
+        };
+        let is_applied = |login: &&mut Login| applied.is_some_and(|edge| edge.user == login.user);
+        if let Some(login) = app.logins.iter_mut().filter(fits).max_by_key(is_applied) {
+            if !matches!(login.state, LoginState::Granted(_)) {
+                login.state = LoginState::Intended;
+            }
+            return login.clone();
+        }
+        let login = Login {
+            // 32 characters at most, which is all that MySQL takes.
+            user: format!("{}u{}", holding.name, self.entropy.derive(&("user", &holding.plug), 7)),
+            password: Secret::new(self.entropy.derive(&("password", &holding.plug), 40)),
+            rotation: rotation.cloned(),
+            state: LoginState::Intended,
+            holding,
+        };
+        app.logins.push(login.clone());
+        login
+    }
+
+    /// Applies the plug file's `env` and `params`.
+    fn refine(&self, name: &str, edge: &mut Edge, context: &Context) -> Result<()> {
+        let Some(plug) = self.wiring.plugs.get(name) else { return Ok(()) };
+        let context = context.with(&edge.outputs);
+        if let Some(env) = &plug.env {
+            edge.env = conceal(render_all(env, &context)?);
+        }
+        let socket = Offer::find(self.records, &edge.provider).and_then(|offer| offer.socket(&edge.socket));
+        let accepted = socket.and_then(|socket| socket.params.as_ref());
+        for (param, templates) in &plug.params {
+            if let Some(accepted) = accepted.filter(|accepted| !accepted.contains(param)) {
+                let error =
+                    Diagnostic::error(Code::WiringInvalid, format!("`{}` has no param `{param}`", edge.provider));
+                return Err(error.detail(format!("Its params: {}.", list(accepted))).at(&plug.place).into());
+            }
+            let values = templates.iter().map(|template| template.render(&context)).collect::<Result<_>>()?;
+            edge.params.insert(param.clone(), values);
+        }
+        Ok(())
+    }
+}
+
+/// Letters and digits alone, so that it is a valid database, bucket and vhost name without quoting.
+fn holding_name(app: &App, plug: &str) -> String {
+    let readable = format!("{}{plug}", app.address.name).to_lowercase().replace(['-', '_', '.'], "");
+    let readable = readable.trim_start_matches(|first: char| first.is_ascii_digit());
+    format!("{:.12}{}", if readable.is_empty() { "app" } else { readable }, digest::short(&(&app.id, plug), 12))
+}
+
+fn conceal(values: Texts) -> Secrets {
+    values.into_iter().map(|(name, value)| (name, Secret::new(value))).collect()
+}
+
+/// Whether the provider would hand over something else now.
+pub fn is_stale(app: &App, edge: &Edge, records: &Records) -> bool {
+    let (Some(offer), Some(login)) = (Offer::find(records, &edge.provider), app.login(&edge.user)) else { return true };
+    (offer.id(), offer.location()) != (&edge.provider_id, login.holding.endpoint.clone())
+        || offer.offered(login).map_or(true, |offered| offered.digest() != edge.offered)
+}

@@ -1,0 +1,170 @@
+//! What a change means for the people who approve it, and what has drifted.
+
+use std::collections::BTreeSet;
+
+use super::{Reason, plan};
+use crate::code::Code;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::edges::is_stale;
+use crate::gateway::Wishes;
+use crate::identity::Party;
+use crate::offer::Offer;
+use crate::record::{App, LoginState, Phase, Records, Revision};
+use crate::render::files_volume;
+use crate::wiring::Hook;
+use crate::world::{Facts, State, World, label};
+
+/// What going from the applied revision to `goal` does.
+pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason> {
+    let nothing = Revision::default();
+    let old = app.serving().unwrap_or(&nothing);
+    let mut reasons = Vec::new();
+    for (name, service) in &goal.shape.services {
+        let before = old.shape.services.get(name);
+        reasons.extend(match before {
+            Some(before) if before.hash == service.hash => None,
+            _ if service.job => Some(Reason::JobRuns(name.clone())),
+            Some(_) => Some(Reason::ServiceReplaced { service: name.clone(), order: service.order }),
+            None => Some(Reason::ServiceAdded(name.clone())),
+        });
+    }
+    let removed = old.shape.services.keys().filter(|name| !goal.shape.services.contains_key(*name));
+    reasons.extend(removed.cloned().map(Reason::ServiceRemoved));
+
+    for (plug, edge) in
+        old.edges.iter().filter(|(plug, edge)| goal.edges.get(*plug).is_none_or(|new| new.user != edge.user))
+    {
+        if Offer::find(records, &edge.provider).is_some_and(|offer| offer.hook(&edge.socket, Hook::Revoke).is_some()) {
+            reasons.push(Reason::LoginRevoked { plug: plug.clone(), provider: edge.provider.clone() });
+        }
+    }
+    for holding in &app.holdings {
+        let is_at =
+            |revision: &Revision| revision.edges.get(&holding.plug).map(|edge| edge.provider_id == holding.provider_id);
+        let is_rewired = is_at(goal) == Some(false) && is_at(old).is_none();
+        if is_rewired || is_at(old) == Some(true) && is_at(goal) != Some(true) {
+            reasons.push(Reason::DataStays { plug: holding.plug.clone(), provider: holding.provider.clone() });
+        }
+    }
+
+    let (old_routes, routes) = (&old.shape.routes, &goal.shape.routes);
+    reasons.extend(routes.keys().filter(|key| !old_routes.contains_key(*key)).cloned().map(Reason::HostOpened));
+    reasons.extend(old_routes.keys().filter(|key| !routes.contains_key(*key)).cloned().map(Reason::HostClosed));
+    let old_ports: BTreeSet<_> = old.shape.ports().collect();
+    let is_public = |port: &&crate::rows::PortKey| !port.address.is_some_and(|address| address.is_loopback());
+    reasons.extend(
+        goal.shape.ports().filter(is_public).filter(|port| !old_ports.contains(port)).copied().map(Reason::PortOpened),
+    );
+    reasons
+}
+
+/// How the target departs from the app's record. Empty means that a converge would do nothing.
+pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Reason> {
+    let Some(applied) = app.serving() else { return vec![Reason::Unfinished] };
+    let records = &world.records;
+    let mut reasons = plan(app, applied, world, facts).reasons;
+    let lost = applied
+        .shape
+        .volumes
+        .iter()
+        .filter(|(name, volume)| volume.hash.is_none() && !world.volumes.contains_key(*name));
+    reasons.extend(lost.map(|(name, _)| Reason::VolumeLost(name.clone())));
+    reasons.extend(facts.moved_images.iter().cloned().map(Reason::ImageMoved));
+    let stale = applied.edges.iter().filter(|(_, edge)| is_stale(app, edge, records));
+    reasons.extend(stale.map(|(plug, _)| Reason::EdgeStale(plug.clone())));
+
+    let gateway = wishes.resolve(records);
+    if !app.routes.is_empty()
+        && (records.gateway.as_deref() != Some(&gateway) || applied.urls != applied.spec.urls(&gateway.settings))
+    {
+        reasons.push(Reason::GatewayChanged);
+    }
+    reasons.extend(
+        records
+            .waiting_on(&app.id)
+            .into_iter()
+            .map(|consumer| Reason::ConsumerWaiting(Party::App(consumer.address.clone()))),
+    );
+    reasons
+}
+
+impl Records {
+    /// The consumers that a change of this provider leaves work for: stale values, or a revoke that can now run.
+    pub fn waiting_on(&self, provider_id: &str) -> Vec<&App> {
+        let waits = |app: &&App| {
+            let mut edges = app.serving().into_iter().flat_map(|revision| revision.edges.values());
+            let mut logins = app.logins.iter().filter(|login| login.holding.provider_id == provider_id);
+            let is_idle = app.pending.is_none() && app.phase != Phase::Destroying;
+            is_idle
+                && (logins.any(|login| matches!(login.state, LoginState::Retired { .. }))
+                    || edges.any(|edge| edge.provider_id == provider_id && is_stale(app, edge, self)))
+        };
+        self.apps.values().map(|app| &**app).filter(waits).collect()
+    }
+}
+
+/// Warns of each service that would start on an empty volume where it had data.
+pub fn empty_volumes(app: &App, goal: &Revision, world: &World) -> Diagnostics {
+    let mut warnings = Diagnostics::default();
+    let is_new = |name: &String| {
+        goal.shape.volumes.get(name).is_some_and(|shape| shape.hash.is_some()) && !world.volumes.contains_key(name)
+    };
+    let mut warn =
+        |summary: String, advice: &str| warnings.push(Diagnostic::warning(Code::VolumeEmpty, summary).detail(advice));
+    for name in goal.shape.volumes.keys().filter(|name| is_new(name) && app.volumes.contains(*name)) {
+        let what = if *name == files_volume(app) { "what was written to its relative bind mounts" } else { "its data" };
+        let summary = format!("the volume `{name}` of `{}` is missing, and {what} with it", app.address);
+        warn(summary, "Applying creates it empty. If you have a copy, restore it first.");
+    }
+    for (service, shape) in &goal.shape.services {
+        for (target, source) in &shape.writable {
+            let before = app.mounted.get(&format!("{service}:{target}")).filter(|before| *before != source);
+            if let Some(before) = before {
+                let summary = format!(
+                    "`{target}` in service `{service}` of `{}` moves from `{before}` to `{source}`",
+                    app.address
+                );
+                warn(
+                    summary,
+                    "The data does not move: it is kept where it was. To keep using it, go back to the old name.",
+                );
+            }
+        }
+    }
+    warnings
+}
+
+/// The service whose old image a rollback would start on data that a newer image has opened.
+pub fn rollback_hazard<'a>(app: &'a App, world: &World) -> Option<&'a str> {
+    let (applied, pending) = (app.applied.as_ref()?, app.pending.as_ref()?);
+    let containers: Vec<_> = world.containers_of(app).collect();
+    let has = |hash: &str, state: fn(State) -> bool| {
+        containers.iter().any(|found| found.label(label::HASH) == hash && state(found.state))
+    };
+    let old_images: BTreeSet<_> = applied.shape.services.values().map(|service| &service.image.id).collect();
+    let is_newer = |name: &String, image: &String| match applied.shape.services.get(name) {
+        Some(old) => old.image.id != *image,
+        None => !old_images.contains(image),
+    };
+    let started = pending.shape.services.iter().filter(|(name, new)| {
+        is_newer(name, &new.image.id)
+            && (app.jobs.contains(&new.hash) || has(&new.hash, |state| state != State::Created))
+    });
+    let opened: BTreeSet<_> =
+        started.flat_map(|(_, service)| service.writable.values()).filter(|source| holds_data(source)).collect();
+    let at_risk = applied.shape.services.iter().filter(|(_, old)| !old.job && !has(&old.hash, State::is_up));
+    let at_risk =
+        at_risk.filter(|(name, old)| pending.shape.services.get(*name).is_none_or(|new| new.image.id != old.image.id));
+    at_risk
+        .into_iter()
+        .find(|(_, old)| old.writable.values().any(|source| opened.contains(source)))
+        .map(|(name, _)| &**name)
+}
+
+/// Whether a writable mount could hold an app's data, and is not a socket, a device or a part of the system.
+pub(crate) fn holds_data(source: &str) -> bool {
+    const SYSTEM: [&str; 9] =
+        ["/dev", "/proc", "/sys", "/run", "/var/run", "/lib/modules", "/etc/localtime", "/etc/timezone", "/var/log"];
+    let is_system = SYSTEM.iter().any(|root| crate::files::below(root, source).is_some());
+    !(is_system || source == "/" || source == "/tmp" || source.ends_with(".sock"))
+}

@@ -1,0 +1,233 @@
+//! A deployment's record, and the transitions that a converge makes in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Phase, Revision, Secrets, Spec, Title};
+use crate::gateway::Route;
+use crate::identity::{Address, Party};
+use crate::rows::{HostKey, PortKey};
+use crate::secret::Secret;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct App {
+    pub address: Address,
+    pub id: String,
+    /// Keeps digests in labels from giving secrets away.
+    pub salt: Secret,
+    pub title: Title,
+    pub phase: Phase,
+    pub applied: Option<Revision>,
+    /// Recorded before acting, and cleared by a commit or a rollback.
+    pub pending: Option<Revision>,
+    /// The last spec, while there is no applied revision. It holds others' dormant rows and pins a built-in.
+    pub kept: Option<Spec>,
+    /// Every login that may exist at a provider, and the dormant ones. They are what makes this app a consumer.
+    pub logins: Vec<Login>,
+    /// For each plug, the user that the app last stored. Empty while an `on_change` is under way.
+    pub delivered: BTreeMap<String, String>,
+    pub holdings: Vec<Holding>,
+    pub generated: Secrets,
+    /// The volumes that a completed revision has used, and so may hold data.
+    pub volumes: BTreeSet<String>,
+    /// What was last mounted writable at each `service:path`.
+    pub mounted: BTreeMap<String, String>,
+    /// What the gateway serves for this app now.
+    pub routes: BTreeMap<HostKey, Route>,
+    /// The manifests whose files may be in the files volume. One, unless shipping was interrupted.
+    pub shipped: BTreeSet<String>,
+    /// The hashes of the jobs that have finished.
+    pub jobs: BTreeSet<String>,
+    /// The containers that were seen healthy, each with a digest of the settings that `docker update` can alter.
+    pub containers: BTreeMap<String, String>,
+    /// Host ports that a released app has given up.
+    pub yielded: BTreeSet<PortKey>,
+    pub adopted: Adopted,
+    /// Its containers were running before this record was made, and no revision has replaced them yet.
+    pub inherited: bool,
+}
+
+/// What was taken over from a Compose project.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Adopted {
+    /// Engine names of volumes, by their keys.
+    pub volumes: BTreeMap<String, String>,
+    /// The project's directory on the host, which backs its relative bind mounts.
+    pub directory: Option<String>,
+    /// Ids of the project's containers and networks, until they have been replaced.
+    pub objects: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Login {
+    #[serde(flatten)]
+    pub holding: Holding,
+    pub user: String,
+    pub password: Secret,
+    /// The `rotate` text that it was minted for.
+    pub rotation: Option<String>,
+    pub state: LoginState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoginState {
+    /// It may or may not exist yet.
+    Intended,
+    /// With the digest of what the hook was given.
+    Granted(String),
+    /// To be revoked. With `keep`, it then lies dormant.
+    Retired { keep: bool },
+    /// Revoked at a destroy. Creating the app again grants it again, so an app that stored it still gets in.
+    Dormant,
+}
+
+/// A place at a provider that belongs to one plug: its database, bucket or vhost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holding {
+    pub plug: String,
+    pub provider: Party,
+    pub provider_id: String,
+    pub socket: String,
+    /// For a connection, the digest of where it pointed.
+    pub endpoint: Option<String>,
+    pub name: String,
+}
+
+impl App {
+    pub fn new(address: Address, entropy: &Secret) -> Self {
+        Self {
+            address,
+            id: entropy.derive(&"id", 32),
+            salt: Secret::new(entropy.derive(&"salt", 64)),
+            title: Title::default(),
+            phase: Phase::Destroyed,
+            applied: None,
+            pending: None,
+            kept: None,
+            logins: Vec::new(),
+            delivered: BTreeMap::new(),
+            holdings: Vec::new(),
+            generated: Secrets::new(),
+            volumes: BTreeSet::new(),
+            mounted: BTreeMap::new(),
+            routes: BTreeMap::new(),
+            shipped: BTreeSet::new(),
+            jobs: BTreeSet::new(),
+            containers: BTreeMap::new(),
+            yielded: BTreeSet::new(),
+            adopted: Adopted::default(),
+            inherited: false,
+        }
+    }
+
+    /// What was last declared and completed.
+    pub fn spec(&self) -> Option<&Spec> {
+        self.applied.as_ref().map(|revision| &revision.spec).or(self.kept.as_ref())
+    }
+
+    /// The applied revision, unless it is being taken down.
+    pub fn serving(&self) -> Option<&Revision> {
+        self.applied.as_ref().filter(|_| matches!(self.phase, Phase::Live | Phase::Released))
+    }
+
+    /// The applied and the pending revision. While a change is under way, both count.
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        self.applied.iter().chain(&self.pending)
+    }
+
+    pub fn login(&self, user: &str) -> Option<&Login> {
+        self.logins.iter().find(|login| login.user == user)
+    }
+
+    pub fn set_login_state(&mut self, user: &str, state: LoginState) {
+        self.logins.iter_mut().filter(|login| login.user == user).for_each(|login| login.state = state.clone());
+    }
+
+    /// The logins that may exist at their providers.
+    pub fn open_logins(&self) -> impl Iterator<Item = &Login> {
+        self.logins.iter().filter(|login| login.state != LoginState::Dormant)
+    }
+
+    /// The secrets that a service or template sees. A supplied one wins over a generated one of its name.
+    pub fn secrets_with(&self, spec: &Spec) -> Secrets {
+        self.generated.iter().chain(&spec.secrets).map(|(name, secret)| (name.clone(), secret.clone())).collect()
+    }
+
+    /// Everything in this record that must never be printed.
+    pub fn all_secrets(&self) -> impl Iterator<Item = &Secret> {
+        let supplied = self.revisions().flat_map(|revision| revision.spec.secrets.values());
+        self.generated.values().chain(supplied).chain(self.logins.iter().map(|login| &login.password))
+    }
+
+    /// The digests of the bundles and manifests that it names.
+    pub fn blobs(&self) -> BTreeSet<String> {
+        let specs = self.revisions().map(|revision| &revision.spec).chain(&self.kept);
+        specs.map(|spec| spec.source.bundle.clone()).chain(self.shipped.iter().cloned()).collect()
+    }
+
+    /// Whether it never ran and left nothing behind, so that forgetting it loses nothing.
+    pub fn is_blank(&self) -> bool {
+        let has_data = !self.volumes.is_empty() || !self.holdings.is_empty() || self.open_logins().next().is_some();
+        self.phase == Phase::Destroyed && self.kept.is_none() && !has_data
+    }
+
+    /// Makes the pending revision the applied one.
+    pub fn commit(&mut self) {
+        if let Some(revision) = self.pending.take() {
+            self.jobs.retain(|hash| revision.shape.services.values().any(|service| service.hash == *hash));
+            self.logins.retain(|login| login.state != LoginState::Dormant);
+            self.volumes.extend(revision.shape.volumes.keys().cloned());
+            for (name, service) in &revision.shape.services {
+                self.mounted.extend(service.writable.iter().map(|(at, what)| (format!("{name}:{at}"), what.clone())));
+            }
+            self.delivered.extend(revision.edges.iter().map(|(plug, edge)| (plug.clone(), edge.user.clone())));
+            self.applied = Some(revision);
+            self.kept = None;
+            self.inherited = false;
+        }
+        self.abandon();
+    }
+
+    /// Forgets the pending revision, and retires each login that the applied one does not use.
+    pub fn abandon(&mut self) {
+        self.pending = None;
+        let edges = self.applied.iter().flat_map(|revision| revision.edges.values());
+        let used: BTreeSet<_> = edges.map(|edge| &edge.user).collect();
+        for login in &mut self.logins {
+            if !used.contains(&login.user) && matches!(login.state, LoginState::Intended | LoginState::Granted(_)) {
+                login.state = LoginState::Retired { keep: false };
+            }
+        }
+    }
+
+    /// Records that everything but the data is to go.
+    pub fn begin_destroy(&mut self) {
+        self.phase = Phase::Destroying;
+        // With no applied revision, what the failed create used is what its data may hold.
+        let last = self.applied.as_ref().or(self.pending.as_ref());
+        let used: BTreeSet<_> = last.iter().flat_map(|revision| revision.edges.values()).map(|e| &e.user).collect();
+        for login in &mut self.logins {
+            if matches!(login.state, LoginState::Intended | LoginState::Granted(_)) {
+                login.state = LoginState::Retired { keep: used.contains(&login.user) };
+            }
+        }
+        self.pending = None;
+    }
+
+    pub fn finish_destroy(&mut self) {
+        self.phase = Phase::Destroyed;
+        self.kept = self.applied.take().map(|revision| revision.spec).or(self.kept.take());
+        self.jobs.clear();
+        self.containers.clear();
+        self.yielded.clear();
+    }
+
+    pub fn revoked(&mut self, user: &str) {
+        match self.login(user).map(|login| &login.state) {
+            Some(LoginState::Retired { keep: true }) => self.set_login_state(user, LoginState::Dormant),
+            _ => self.logins.retain(|login| login.user != user),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What Plugwire remembers on a target. The engine stores it; this is its shape and format.
+
+mod app;
+mod connection;
+mod revision;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use app::{Adopted, App, Holding, Login, LoginState};
+pub use connection::{Connection, Endpoint};
+pub use revision::*;
+
+use crate::code::Code;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gateway::Gateway;
+use crate::identity::{Address, Party};
+
+/// The format that this version writes. It reads this one and all before it.
+pub const FORMAT: u32 = 1;
+
+/// What a record is filed under.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Key {
+    Party(Party),
+    Gateway,
+    /// Held while a new hostname or port is checked and recorded.
+    Claims,
+    /// Held while a hook of the provider with this id runs.
+    Hooks(String),
+}
+
+impl Key {
+    pub fn app(address: &Address) -> Self {
+        Self::Party(Party::App(address.clone()))
+    }
+
+    /// Text that is safe in the name of any Docker object and differs for each key.
+    pub fn slug(&self) -> String {
+        match self {
+            Self::Party(Party::App(address)) => format!("app.{}", address.project()),
+            Self::Party(Party::Connection { tenant, name }) => format!("connection.{tenant}__{name}"),
+            Self::Gateway => "gateway".into(),
+            Self::Claims => "claims".into(),
+            Self::Hooks(id) => format!("hooks.{id}"),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Party(party) => write!(f, "`{party}`"),
+            Self::Gateway => f.write_str("the gateway"),
+            Self::Claims => f.write_str("the target's hostnames and ports"),
+            Self::Hooks(_) => f.write_str("a provider's hooks"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub lease: Option<Lease>,
+    /// `None` while a lease is all there is.
+    pub body: Option<Body>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: String,
+    /// Unix time, by the engine's clock.
+    pub until: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    App(Arc<App>),
+    Connection(Arc<Connection>),
+    Gateway(Arc<Gateway>),
+}
+
+impl Record {
+    /// Refuses a newer format, whatever else it holds.
+    pub fn parse(name: &str, json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let unreadable =
+            |summary, detail| Err(Diagnostic::error(Code::RecordUnreadable, summary).detail(detail).into());
+        match serde_json::from_str::<Self>(json) {
+            Ok(record) if record.format <= FORMAT => Ok(record),
+            _ => match serde_json::from_str(json) {
+                Ok(Header { format }) if format > FORMAT => unreadable(
+                    format!("the record in the volume {name} has format {format}, and this Plugwire reads {FORMAT}"),
+                    "A newer Plugwire wrote it. Upgrade Plugwire.",
+                ),
+                // The parser's own words could quote a secret.
+                _ => unreadable(
+                    format!("the record in the volume {name} is damaged"),
+                    "Remove that volume. The next apply recovers the record from what runs.",
+                ),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Live,
+    /// Destroyed by its owner, and serving on for its consumers.
+    Released,
+    Destroying,
+    /// Only kept data and credentials are left.
+    Destroyed,
+}
+
+/// Who may change or delete something.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Title {
+    /// New at each successful create. It is no secret: it tells generations of one name apart.
+    pub token: String,
+    /// The configuration's `owner`.
+    pub owner: Option<String>,
+}
+
+/// Every record on a target.
+#[derive(Clone, Debug, Default)]
+pub struct Records {
+    pub apps: BTreeMap<Address, Arc<App>>,
+    pub connections: BTreeMap<Party, Arc<Connection>>,
+    pub gateway: Option<Arc<Gateway>>,
+    /// The slugs of the records whose lease is held.
+    pub leased: Vec<String>,
+}
+
+impl Records {
+    pub fn insert(&mut self, body: Body) {
+        match body {
+            Body::App(app) => drop(self.apps.insert(app.address.clone(), app)),
+            Body::Connection(connection) => drop(self.connections.insert(connection.party.clone(), connection)),
+            Body::Gateway(gateway) => self.gateway = Some(gateway),
+        }
+    }
+
+    pub fn is_leased(&self, key: &Key) -> bool {
+        self.leased.contains(&key.slug())
+    }
+
+    /// The id and phase of an app or connection.
+    pub fn standing(&self, party: &Party) -> Option<(&str, Phase)> {
+        match party {
+            Party::App(address) => self.apps.get(address).map(|app| (&*app.id, app.phase)),
+            Party::Connection { .. } => self.connections.get(party).map(|found| (&*found.id, found.phase)),
+        }
+    }
+}

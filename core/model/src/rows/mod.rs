@@ -1,0 +1,70 @@
+//! The four maps of a deployment, and the one merge that changes them.
+
+mod grammar;
+mod keys;
+mod loose;
+mod merge;
+
+use serde::{Deserialize, Serialize};
+
+pub use grammar::{Hosts, Integrations, Kind, Ports, Table, Token, Vars, intent_key, parse_table};
+pub use keys::{HostKey, PortKey, Upstream, port_number, protocol_name};
+pub use loose::{LooseRow, Names, Stored, bare_provider, is_intent, settle_intents};
+pub use merge::{Entry, Merged, Outcome, diff, judge, merge};
+
+use crate::diagnostic::{Diagnostics, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rows {
+    pub integrations: Table<Integrations>,
+    pub hosts: Table<Hosts>,
+    pub ports: Table<Ports>,
+    pub vars: Table<Vars>,
+}
+
+/// One change to all four maps.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tokens {
+    pub integrations: Vec<Token<Integrations>>,
+    pub hosts: Vec<Token<Hosts>>,
+    pub ports: Vec<Token<Ports>>,
+    pub vars: Vec<Token<Vars>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MergedRows {
+    pub integrations: Merged<Integrations>,
+    pub hosts: Merged<Hosts>,
+    pub ports: Merged<Ports>,
+    pub vars: Merged<Vars>,
+    pub warnings: Diagnostics,
+}
+
+impl Rows {
+    pub fn diff(&self, after: &Rows) -> Tokens {
+        Tokens {
+            integrations: diff(&self.integrations, &after.integrations),
+            hosts: diff(&self.hosts, &after.hosts),
+            ports: diff(&self.ports, &after.ports),
+            vars: diff(&self.vars, &after.vars),
+        }
+    }
+
+    /// Fails only in strict mode, on a removal that matches nothing.
+    pub fn merge(&self, tokens: &Tokens, strict: bool) -> Result<MergedRows> {
+        let integrations = merge(&self.integrations, &tokens.integrations);
+        let hosts = merge(&self.hosts, &tokens.hosts);
+        let ports = merge(&self.ports, &tokens.ports);
+        let vars = merge(&self.vars, &tokens.vars);
+        let warnings = [&integrations.warnings, &hosts.warnings, &ports.warnings, &vars.warnings];
+        let warnings = judge(Diagnostics(warnings.into_iter().flat_map(|list| list.0.clone()).collect()), strict)?;
+        Ok(MergedRows { integrations, hosts, ports, vars, warnings })
+    }
+}
+
+impl MergedRows {
+    pub fn into_parts(self) -> (Rows, Diagnostics) {
+        let Self { integrations, hosts, ports, vars, warnings } = self;
+        (Rows { integrations: integrations.table, hosts: hosts.table, ports: ports.table, vars: vars.table }, warnings)
+    }
+}

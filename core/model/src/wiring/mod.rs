@@ -1,0 +1,114 @@
+//! What an app needs and offers: its plug files, its socket files and `plugwire.yaml`.
+
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::Code;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+use crate::template::{Context, Template};
+use crate::text::list;
+
+/// A program and its arguments. It is never a template: values reach it as environment variables.
+pub type Command = Vec<String>;
+pub type Templates = BTreeMap<String, Template>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Wiring {
+    pub plugs: BTreeMap<String, Plug>,
+    pub sockets: BTreeMap<String, Socket>,
+    /// The secrets to generate, with their lengths.
+    pub generate: BTreeMap<String, usize>,
+    /// Services that run to completion though no other waits for them.
+    pub jobs: BTreeMap<String, Place>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plug {
+    pub place: Place,
+    /// The name that the provider's socket must answer to.
+    pub socket: String,
+    pub required: Option<Template>,
+    pub services: Option<Vec<String>>,
+    pub params: BTreeMap<String, Vec<Template>>,
+    pub on_change: Option<Command>,
+    pub env: Option<Templates>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hook {
+    Grant,
+    Revoke,
+    Purge,
+    Verify,
+    /// Prints the users that can log in, one on each line, so that one call checks all of a provider's edges.
+    Logins,
+    Dump,
+    Restore,
+    Shell,
+}
+
+impl Hook {
+    pub const ALL: [Hook; 8] =
+        [Self::Grant, Self::Revoke, Self::Purge, Self::Verify, Self::Logins, Self::Dump, Self::Restore, Self::Shell];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Socket {
+    pub service: String,
+    pub port: Template,
+    pub provides: Vec<String>,
+    pub holds_data: bool,
+    /// The params that its hooks read. Without a list, any are passed on.
+    pub params: Option<Vec<String>>,
+    pub hooks: BTreeMap<Hook, Command>,
+    pub outputs: Templates,
+    pub env: Templates,
+}
+
+impl Wiring {
+    /// Refuses a set of edges that leaves out a plug which `vars` make required.
+    pub fn check_required(&self, wired: &BTreeSet<&str>, context: &Context) -> Result<()> {
+        let mut errors = Diagnostics::default();
+        for (name, plug) in self.plugs.iter().filter(|(name, _)| !wired.contains(name.as_str())) {
+            if errors.keep(plug.is_required(context)) == Some(true) {
+                let advice = format!(
+                    "{} needs a `{}` socket. Add `{name} = <provider>` to the app's own `integrations`.",
+                    plug.place.file, plug.socket
+                );
+                let summary = format!("the required plug `{name}` is not wired");
+                errors.push(Diagnostic::error(Code::PlugRequired, summary).detail(advice).on(&["integrations"]));
+            }
+        }
+        errors.finish().map(drop)
+    }
+
+    pub fn unknown_plug(&self, name: &str) -> Diagnostic {
+        Diagnostic::error(Code::PlugUnknown, format!("the app has no plug `{name}`"))
+            .detail(format!("Its plugs: {}. Use one of them, or add {name}.plug.yaml.", list(self.plugs.keys())))
+    }
+}
+
+impl Plug {
+    fn is_required(&self, context: &Context) -> Result<bool> {
+        let Some(condition) = &self.required else { return Ok(false) };
+        let text = condition.render(context)?;
+        read::truth(&text).ok_or_else(|| {
+            Diagnostic::error(Code::WiringInvalid, "`required` gives neither true nor false")
+                .detail(format!("It gives {text:?}. Write a condition, such as \"{{{{ not vars.NAME }}}}\"."))
+                .at(condition.place.as_ref().unwrap_or(&self.place))
+                .into()
+        })
+    }
+}
+
+pub fn render_all(templates: &Templates, context: &Context) -> Result<BTreeMap<String, String>> {
+    templates.iter().map(|(name, template)| Ok((name.clone(), template.render(context)?))).collect()
+}

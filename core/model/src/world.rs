@@ -1,0 +1,185 @@
+//! What was observed on a target, and which of it is Plugwire's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::IpNet;
+
+use crate::record::{App, Records};
+use crate::rows::PortKey;
+
+pub type Labels = BTreeMap<String, String>;
+
+/// The labels that Plugwire writes.
+pub mod label {
+    pub const PROJECT: &str = "com.docker.compose.project";
+    pub const SERVICE: &str = "com.docker.compose.service";
+    pub const NUMBER: &str = "com.docker.compose.container-number";
+    pub const HASH: &str = "com.docker.compose.config-hash";
+    pub const ONE_OFF: &str = "com.docker.compose.oneoff";
+    pub const NETWORK: &str = "com.docker.compose.network";
+    pub const VOLUME: &str = "com.docker.compose.volume";
+    pub const DIRECTORY: &str = "com.docker.compose.project.working_dir";
+    /// The owner's id.
+    pub const ID: &str = "plugwire.id";
+    pub const APP: &str = "plugwire.app";
+    /// The object's own name. A copy that inherits the labels has another, and so is not Plugwire's.
+    pub const NAME: &str = "plugwire.name";
+    /// On networks and volumes, the digest of their settings.
+    pub const SETTINGS: &str = "plugwire.settings";
+    /// On an edge's network, the provider's id.
+    pub const PROVIDER: &str = "plugwire.provider";
+    /// What recovering a lost record needs: the logins without their passwords, and the generated secrets' names.
+    pub const LOGINS: &str = "plugwire.logins";
+    pub const GENERATED: &str = "plugwire.generated";
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    pub records: Records,
+    pub containers: Vec<Container>,
+    pub networks: Vec<Network>,
+    pub volumes: BTreeMap<String, Volume>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Never started, and so perhaps not fully prepared.
+    Created,
+    Running,
+    Unhealthy,
+    Paused,
+    Restarting,
+    Exited(i64),
+    Dead,
+}
+
+impl State {
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Running | Self::Unhealthy | Self::Paused | Self::Restarting)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub id: String,
+    pub name: String,
+    pub labels: Labels,
+    pub image: String,
+    pub image_id: String,
+    pub state: State,
+    /// By network name.
+    pub networks: BTreeMap<String, Endpoint>,
+    pub network_mode: String,
+    pub ports: Vec<PortKey>,
+    pub mounts: Vec<Mounted>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Endpoint {
+    pub network_id: String,
+    pub address: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mounted {
+    /// A volume's name, or a path on the host.
+    pub source: String,
+    pub target: String,
+    pub writable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Network {
+    pub id: String,
+    pub name: String,
+    pub labels: Labels,
+    pub subnets: Vec<IpNet>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub name: String,
+    pub labels: Labels,
+    pub mountpoint: String,
+}
+
+/// What a listing does not show and a closer look does.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Ids of containers that were changed in place.
+    pub altered: BTreeSet<String>,
+    /// Users whose logins their providers no longer have.
+    pub lost_logins: BTreeSet<String>,
+    /// Services with `pull_policy: always` whose tag has moved.
+    pub moved_images: BTreeSet<String>,
+    /// The gateway does not serve this app's routes as recorded.
+    pub gateway_astray: bool,
+}
+
+pub fn get<'a>(labels: &'a Labels, key: &str) -> &'a str {
+    labels.get(key).map_or("", String::as_str)
+}
+
+/// The id of the owner of a network or volume.
+fn owner<'a>(name: &str, labels: &'a Labels) -> Option<&'a str> {
+    (get(labels, label::NAME) == name).then(|| get(labels, label::ID))
+}
+
+/// What a container is called while the one that it replaces still has the name.
+pub fn interim_name(name: &str, hash: &str) -> String {
+    format!("{name}-{hash:.8}")
+}
+
+impl Container {
+    pub fn label(&self, key: &str) -> &str {
+        get(&self.labels, key)
+    }
+
+    pub fn service(&self) -> &str {
+        self.label(label::SERVICE)
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        let is_interim = || self.name == interim_name(self.label(label::NAME), self.label(label::HASH));
+        owner(&self.name, &self.labels).or_else(|| is_interim().then(|| self.label(label::ID)))
+    }
+
+    /// A container that was renamed by hand is still known by its id.
+    pub fn belongs_to(&self, app: &App) -> bool {
+        self.owner() == Some(&app.id) || app.containers.contains_key(&self.id) || app.adopted.objects.contains(&self.id)
+    }
+}
+
+impl Network {
+    pub fn owner(&self) -> Option<&str> {
+        owner(&self.name, &self.labels)
+    }
+
+    pub fn belongs_to(&self, app: &App) -> bool {
+        self.owner() == Some(&app.id) || app.adopted.objects.contains(&self.id)
+    }
+}
+
+impl Volume {
+    pub fn owner(&self) -> Option<&str> {
+        owner(&self.name, &self.labels)
+    }
+}
+
+impl World {
+    pub fn containers_of<'a>(&'a self, app: &'a App) -> impl Iterator<Item = &'a Container> {
+        self.containers.iter().filter(|container| container.belongs_to(app))
+    }
+
+    /// The id of the deployment that made containers or volumes for this address, whether or not it has a record.
+    pub fn traces_of(&self, address: &crate::identity::Address) -> Option<&str> {
+        let address = address.to_string();
+        let containers = self.containers.iter().map(|found| (&found.labels, found.owner()));
+        let mut objects = containers.chain(self.volumes.values().map(|found| (&found.labels, found.owner())));
+        objects.find_map(|(labels, owner)| owner.filter(|_| get(labels, label::APP) == address))
+    }
+
+    pub fn network(&self, name: &str) -> Option<&Network> {
+        self.networks.iter().find(|network| network.name == name)
+    }
+}
