@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test soak lint install
+.PHONY: demo test soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -33,6 +33,12 @@ soak:
 lint:
 	@scripts/setup lint
 	@scripts/lint
+
+# Rewrites the files that are made from the code: the C header and the reference pages.
+generate:
+	@scripts/setup test
+	cargo build --workspace
+	PLUGWIRE_REGENERATE=1 cargo test --workspace _current
 
 install:
 	cargo build --release --locked -p plugwire -p plugwire-ffi -p $(provider)

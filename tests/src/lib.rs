@@ -5,8 +5,10 @@
 
 mod bed;
 mod daemon;
+mod generated;
 pub mod http;
 mod load;
+pub mod merge_cases;
 mod output;
 mod pebble;
 mod proxy;
@@ -19,6 +21,7 @@ mod wire;
 mod workspace;
 
 pub use bed::Bed;
+pub use generated::assert_current;
 pub use load::{Load, Tally};
 pub use output::Output;
 pub use pebble::Pebble;

@@ -2,10 +2,12 @@
 
 use crate::code::Code;
 use crate::compose::Project;
-use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+use crate::draft;
 use crate::gateway::Settings;
 use crate::record::Spec;
 use crate::rows::Rows;
+use crate::source::Folder;
 use crate::text::list;
 use crate::wiring::Wiring;
 
@@ -30,6 +32,28 @@ pub fn spec(spec: &Spec, wiring: &Wiring, gateway: &Settings) -> Diagnostics {
         found.keep(gateway.check_route(key, &spec.tls_of(key)).map_err(|error| error.on(&["hosts", &key.to_string()])));
     }
     found
+}
+
+/// What a sound folder holds, by name.
+#[derive(Debug, serde::Serialize)]
+pub struct Outline {
+    pub services: Vec<String>,
+    pub plugs: Vec<String>,
+    pub sockets: Vec<String>,
+}
+
+/// Checks a folder with no engine, and gives its warnings. `compose_files` replaces the usual names.
+pub fn folder(folder: &dyn Folder, spec: &Spec, compose_files: &[String]) -> Result<(Outline, Diagnostics)> {
+    let survey = draft::survey(folder, &"app".parse()?, spec, compose_files)?;
+    let mut found = services(&survey.project, &survey.wiring, &spec.rows);
+    found.keep(survey.bundle(folder));
+    found.extend(survey.project.warnings.clone());
+    let outline = Outline {
+        services: survey.project.services.into_keys().collect(),
+        plugs: survey.wiring.plugs.into_keys().collect(),
+        sockets: survey.wiring.sockets.into_keys().collect(),
+    };
+    found.finish().map(|warnings| (outline, warnings))
 }
 
 /// Every service that a row or wiring file names must be one that runs.

@@ -98,6 +98,7 @@ codes! {
     RevokePending = "revoke-pending": "A login could not be revoked now. It stays in the record and the next apply retries.",
     Interrupted = "interrupted": "The run was stopped or timed out. Apply again to finish.",
     Consequences = "consequences": "What an apply will do on the target. Read it before approving.",
+    RequestInvalid = "request-invalid": "A request to the C library is not JSON of the documented shape and version. Mend the caller.",
     Internal = "internal": "A fault in Plugwire. Please report it.",
 }
 

@@ -72,7 +72,8 @@ pub fn check_variable(text: &str) -> Result<()> {
 }
 
 /// The tenant and environment that a short reference is read in.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Scope {
     pub tenant: Name,
     pub environment: Name,

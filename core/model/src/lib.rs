@@ -8,6 +8,7 @@
 //! 4. [`render`] turns the draft into Docker objects, and [`conflicts`] finds what is in their way.
 //! 5. [`plan`] compares them with the observed [`world`] and the [`record`], and lists the steps.
 
+pub mod api;
 pub mod change;
 pub mod check;
 pub mod code;

@@ -28,7 +28,7 @@ fn each_mistake_is_named_at_its_attribute(cli: Cli) {
         (app("a", "source = \"./nowhere\""), "source =", "\"./nowhere\" is not a folder [source-missing]"),
         (app("a", "source = \"builtin:postgress\""), "source =", "The built-ins: "),
         (app("a", "source = \"./broken\""), "source =", "compose.yaml:"),
-        (app("a", "source = \"./unsupported\""), "source =", "compose.yaml:8: `use_api_socket`"),
+        (app("a", "source = \"./unsupported\""), "source =", "compose.yaml:8: `services.web.use_api_socket`"),
         (app("a", "source = \"./unmounted\""), "source =", "`./nginx.conf` is not in the app's folder"),
         (
             notes("a", "integrations = { dbb = plugwire_app.postgres.ref }"),

@@ -296,10 +296,6 @@ impl Host {
                 tracing::debug!("the next change removes unused blobs: {errors}");
             }
         }
-        let (app, diagnostics) = session.close(keep, result).await;
-        // The record may never have been stored, so the redactor of the stored ones is not enough.
-        let mut redactor = plugwire_model::secret::Redactor::default();
-        redactor.learn(app.all_secrets());
-        (app, redactor.diagnostics(diagnostics))
+        session.close(keep, result).await
     }
 }

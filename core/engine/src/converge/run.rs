@@ -10,6 +10,7 @@ use plugwire_model::files::Bytes;
 use plugwire_model::plan::{Plan, Step, Track};
 use plugwire_model::record::{App, Body, Revision};
 use plugwire_model::render::Rendered;
+use plugwire_model::secret::Redactor;
 use plugwire_model::world::World;
 
 use crate::control::{Control, Stop};
@@ -27,13 +28,18 @@ pub struct Session {
     pub held: Held,
     app: Mutex<App>,
     warnings: Mutex<Diagnostics>,
+    /// Made at the start: a login that is minted and revoked in one session is in no record at its end.
+    redactor: Redactor,
     /// Content that shipping replaced or removed, by digest, so that a rollback can put it back.
     pub displaced: Mutex<BTreeMap<String, Bytes>>,
 }
 
 impl Session {
     pub fn new(host: &Arc<Host>, held: Held, app: App) -> Self {
-        Self { host: host.clone(), held, app: Mutex::new(app), warnings: Mutex::default(), displaced: Mutex::default() }
+        let mut redactor = Redactor::default();
+        redactor.learn(app.all_secrets());
+        let (warnings, displaced) = Default::default();
+        Self { host: host.clone(), held, app: Mutex::new(app), warnings, redactor, displaced }
     }
 
     pub fn app(&self) -> App {
@@ -60,7 +66,7 @@ impl Session {
         self.held.stage(keep.then(|| Body::App(Arc::new(app.clone())))).await;
         let mut diagnostics = self.held.release(result).await.err().unwrap_or_default();
         diagnostics.extend(std::mem::take(&mut *lock(&self.warnings)));
-        (app, diagnostics)
+        (app, self.redactor.diagnostics(diagnostics))
     }
 }
 

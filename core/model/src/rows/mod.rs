@@ -13,6 +13,7 @@ pub use loose::{LooseRow, Names, Stored, bare_provider, is_intent, settle_intent
 pub use merge::{Entry, Merged, Outcome, diff, judge, merge};
 
 use crate::diagnostic::{Diagnostics, Result};
+use crate::identity::Scope;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rows {
@@ -59,6 +60,50 @@ impl Rows {
         let warnings = [&integrations.warnings, &hosts.warnings, &ports.warnings, &vars.warnings];
         let warnings = judge(Diagnostics(warnings.into_iter().flat_map(|list| list.0.clone()).collect()), strict)?;
         Ok(MergedRows { integrations, hosts, ports, vars, warnings })
+    }
+}
+
+/// The tokens of one change, as typed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TokenTexts {
+    pub integrations: Vec<String>,
+    pub hosts: Vec<String>,
+    pub ports: Vec<String>,
+    pub vars: Vec<String>,
+}
+
+impl Tokens {
+    /// Reports every token that is refused. `names` resolves bare providers.
+    pub fn parse(texts: &TokenTexts, names: &Names, scope: &Scope) -> Result<Self> {
+        fn all<K: Kind>(
+            texts: &[String],
+            errors: &mut Diagnostics,
+            parse: impl Fn(&str) -> Result<Token<K>>,
+        ) -> Vec<Token<K>> {
+            texts.iter().filter_map(|text| errors.keep(parse(text).map_err(|error| error.on(&[K::MAP])))).collect()
+        }
+        let mut errors = Diagnostics::default();
+        let tokens = Self {
+            integrations: all(&texts.integrations, &mut errors, |text| names.token(text, scope)),
+            hosts: all(&texts.hosts, &mut errors, |text| Token::parse(text, scope)),
+            ports: all(&texts.ports, &mut errors, |text| Token::parse(text, scope)),
+            vars: all(&texts.vars, &mut errors, |text| Token::parse(text, scope)),
+        };
+        errors.finish().map(|_| tokens)
+    }
+
+    pub fn print(&self, scope: &Scope) -> TokenTexts {
+        fn all<K: Kind>(tokens: &[Token<K>], scope: &Scope) -> Vec<String> {
+            tokens.iter().map(|token| token.print(scope)).collect()
+        }
+        let Self { integrations, hosts, ports, vars } = self;
+        TokenTexts {
+            integrations: all(integrations, scope),
+            hosts: all(hosts, scope),
+            ports: all(ports, scope),
+            vars: all(vars, scope),
+        }
     }
 }
 

@@ -90,6 +90,11 @@ impl Wiring {
         errors.finish().map(drop)
     }
 
+    /// Each plug, with the socket that it asks for.
+    pub fn plug_names(&self) -> BTreeMap<String, String> {
+        self.plugs.iter().map(|(name, plug)| (name.clone(), plug.socket.clone())).collect()
+    }
+
     pub fn unknown_plug(&self, name: &str) -> Diagnostic {
         Diagnostic::error(Code::PlugUnknown, format!("the app has no plug `{name}`"))
             .detail(format!("Its plugs: {}. Use one of them, or add {name}.plug.yaml.", list(self.plugs.keys())))
