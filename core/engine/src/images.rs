@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use bollard::models::ImageInspect;
 use futures_util::future::try_join_all;
 use plugwire_model::code::Code;
 use plugwire_model::compose::PullPolicy;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::draft::{Draft, Wanted};
 use plugwire_model::record::Image;
-use plugwire_model::world::World;
 
 use crate::control::Control;
 use crate::docker_config::credentials;
@@ -22,7 +20,6 @@ impl Host {
         &self,
         draft: &Draft<'_>,
         source: Option<&Source>,
-        world: &World,
         keep_pins: bool,
         control: &Control,
     ) -> Result<BTreeMap<String, Image>> {
@@ -31,8 +28,7 @@ impl Host {
                 .pinned(service, &wanted)
                 .filter(|_| keep_pins && (wanted.policy != PullPolicy::Always || source.is_none()));
             if let Some(pinned) = pinned
-                && (world.containers.iter().any(|found| found.image_id == pinned.id)
-                    || self.docker.image(&pinned.id).await?.is_some())
+                && self.docker.image(&pinned.id, None).await?.is_some()
             {
                 return Ok((service.to_owned(), pinned));
             }
@@ -51,18 +47,21 @@ impl Host {
         .await
     }
 
-    async fn obtain(&self, wanted: &Wanted<'_>, _source: Option<&Source>) -> Result<Image> {
+    pub(crate) async fn obtain(&self, wanted: &Wanted<'_>, source: Option<&Source>) -> Result<Image> {
         let reference = &wanted.reference;
         let turn = self.image_turns.get(reference.clone());
         let _turn = turn.lock().await;
-        let mut found = self.docker.image(reference).await?.filter(|image| is_for(image, wanted.platform));
-        if wanted.build.is_some() {
-            return Err(Diagnostic::error(Code::ComposeUnsupported, "`build` is not supported yet").into());
-        } else if wanted.policy == PullPolicy::Always || found.is_none() && wanted.policy != PullPolicy::Never {
-            self.docker
-                .pull(reference, wanted.platform, credentials(reference, &self.options.registry_logins).await?)
-                .await?;
-            found = self.docker.image(reference).await?;
+        let mut found = self.docker.image(reference, wanted.platform).await?;
+        if wanted.policy == PullPolicy::Always || found.is_none() && wanted.policy != PullPolicy::Never {
+            match wanted.build {
+                Some(build) => Box::pin(self.build(wanted, build, source)).await?,
+                None => {
+                    self.docker
+                        .pull(reference, wanted.platform, credentials(reference, &self.options.registry_logins).await?)
+                        .await?
+                }
+            }
+            found = self.docker.image(reference, wanted.platform).await?;
         }
         let found = found.ok_or_else(|| {
             Diagnostic::error(Code::ImageUnavailable, format!("the target does not have the image {reference}"))
@@ -73,7 +72,7 @@ impl Host {
             list.into_iter().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
         };
         Ok(Image {
-            id: found.id.unwrap_or_default(),
+            id: found.id,
             user: config.user.unwrap_or_default(),
             volumes: sorted(config.volumes),
             exposed: sorted(config.exposed_ports),
@@ -88,16 +87,9 @@ impl Host {
             Err(errors) if errors.has(Code::EngineRefused) => None,
             other => other?,
         };
-        let (Some(published), Some(local)) = (published, self.docker.image(&image.id).await?) else { return Ok(false) };
+        let (Some(published), Some(local)) = (published, self.docker.image(&image.id, None).await?) else {
+            return Ok(false);
+        };
         Ok(!local.repo_digests.into_iter().flatten().any(|known| known.ends_with(&published)))
     }
-}
-
-fn is_for(image: &ImageInspect, platform: Option<&str>) -> bool {
-    let architecture = platform.and_then(|platform| platform.split('/').nth(1)).map(|name| match name {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    });
-    architecture.is_none() || architecture == image.architecture.as_deref()
 }

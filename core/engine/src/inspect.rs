@@ -34,6 +34,8 @@ pub enum Inspection {
     Found {
         app: Arc<App>,
         drift: Vec<Reason>,
+        /// Whether it is live, or its destroy has work left.
+        is_present: bool,
     },
 }
 
@@ -53,7 +55,10 @@ impl Host {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
         let drift = plan::drift(app, world, &self.facts(app, &snapshot).await?, &self.options.gateway);
-        Ok(Inspection::Found { app: app.clone(), drift })
+        let is_present = app.phase == Phase::Live
+            || world.records.is_half_removed(&Party::App(address.clone()))
+            || app.phase == Phase::Destroyed && world.records.is_sweep_owed(app);
+        Ok(Inspection::Found { app: app.clone(), drift, is_present })
     }
 
     /// The records as this process last saw them, or has since made them.
@@ -95,7 +100,7 @@ impl Host {
         let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
         let is_own = matches!(request.change, Change::Own { .. });
         if !is_own && app.serving().is_none() {
-            return Ok(Preview { acts: true, warnings, ..Preview::default() });
+            return Ok(Preview { acts: app.spec() != Some(&spec), warnings, ..Preview::default() });
         }
         let has_drift = is_own
             && !matches!(self.inspect(&request.address).await?, Inspection::Found { drift, .. } if drift.is_empty());
@@ -106,9 +111,10 @@ impl Host {
         }
 
         let before = app.clone();
-        let Prepared { mut app, rendered, bundle, warnings: more } = self.prepare(app, spec, request, &scene).await?;
+        let Prepared { mut app, rendered, bundle, warnings: more, adopted } =
+            self.prepare(app, spec, request, &scene).await?;
         warnings.extend(more);
-        let consequences = plan::consequences(&before, &rendered.revision, &records);
+        let consequences = [adopted, plan::consequences(&before, &rendered.revision, &records)].concat();
         lock(&self.planned).bundles.insert(rendered.revision.spec.source.bundle.clone(), bundle);
         app.pending = Some(rendered.revision);
         app.commit();

@@ -3,6 +3,7 @@
 //! A [`Fleet`] gives one [`Host`] for each target. A host's `inspect` and `preview` methods write nothing and start
 //! nothing. The others can be repeated, interrupted or run twice at once, and end in the same state.
 
+mod build;
 mod connection;
 mod control;
 mod converge;

@@ -1,7 +1,7 @@
 //! Checks between an app's settings, wiring files and services that need no engine.
 
 use crate::code::Code;
-use crate::compose::Project;
+use crate::compose::{MountSource, Project};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use crate::draft;
 use crate::gateway::Settings;
@@ -54,6 +54,37 @@ pub fn folder(folder: &dyn Folder, spec: &Spec, compose_files: &[String]) -> Res
         sockets: survey.wiring.sockets.into_keys().collect(),
     };
     found.finish().map(|warnings| (outline, warnings))
+}
+
+/// Settings that an engine with this minor API version would pass over without a word.
+pub fn engine_support(project: &Project, version: usize) -> Diagnostics {
+    let mut found = Diagnostics::default();
+    for service in project.services.values() {
+        let mut endpoints: Vec<_> = service.networks.values().collect();
+        endpoints.sort_by_key(|attachment| -attachment.priority);
+        let has = |field: &str, skipped: usize| {
+            endpoints.iter().skip(skipped).any(|attachment| attachment.endpoint.contains_key(field))
+        };
+        let has_subpath =
+            service.mounts.iter().any(|mount| matches!(mount.source, MountSource::Volume { subpath: Some(_), .. }));
+        let has_start_interval =
+            service.config.get("Healthcheck").is_some_and(|check| !check["StartInterval"].is_null());
+        let uses = [
+            (has_subpath, "subpath", 45, "26"),
+            (has("MacAddress", 1), "mac_address", 44, "25"),
+            (has("GwPriority", 0), "gw_priority", 48, "28"),
+            (service.host_config.contains_key("Annotations"), "annotations", 43, "24"),
+            (has_start_interval, "start_interval", 44, "25"),
+        ];
+        for (_, key, _, engine) in uses.into_iter().filter(|(is_used, _, since, _)| *is_used && version < *since) {
+            let error =
+                Diagnostic::error(Code::ComposeUnsupported, format!("`{key}` needs Docker Engine {engine} or later"));
+            let error = error.detail("Upgrade the target's engine, or remove it.").at(&service.place).on(&["source"]);
+            // Plugwire runs a starting service's check often anyway.
+            found.push(if key == "start_interval" { error.into_warning() } else { error });
+        }
+    }
+    found
 }
 
 /// Every service that a row or wiring file names must be one that runs.

@@ -161,9 +161,17 @@ pub fn obstacles(
         errors.push(error.detail(format!("Create it on the target: docker {kind} create {name}")).on(&["source"]));
     }
 
+    // An app that has given a port up still holds it until its old container has stopped.
+    let is_released =
+        |id: &str| world.records.apps.values().any(|other| other.id == id && other.phase == Phase::Released);
+    let keeps_ports =
+        |container: &Container| container.owner().is_none_or(|id| id != gateway::NAME && !is_released(id));
     let gateway_ports = gateway.ports();
     for port in goal.shape.ports().chain(gateway_ports.iter().filter(|_| !goal.shape.routes.is_empty())) {
-        if let Some(holder) = unmanaged.iter().find(|container| container.ports.iter().any(|held| held.overlaps(port)))
+        if let Some(holder) = strangers
+            .iter()
+            .filter(|found| keeps_ports(found))
+            .find(|found| found.ports.iter().any(|held| held.overlaps(port)))
         {
             errors.push(port_taken(port, &format!("the container `{}`", holder.name)));
         }

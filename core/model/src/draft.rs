@@ -17,6 +17,9 @@ use crate::template::Context;
 use crate::wiring::Wiring;
 use crate::{check, digest};
 
+/// The start of the name of every image that Plugwire builds. Its tag covers all that goes into it.
+pub const BUILT: &str = "plugwire-build/";
+
 /// All that is left to learn before it can be rendered is what its images resolve to.
 pub struct Draft<'a> {
     /// The record, with any new logins and generated secrets.
@@ -43,7 +46,13 @@ pub struct Wanted<'a> {
 impl Wanted<'_> {
     /// Stands in for an image that the engine has not been asked about.
     pub fn unresolved(&self) -> Image {
-        Image { reference: self.reference.clone(), id: self.reference.clone(), policy: self.policy, ..Image::default() }
+        Image {
+            reference: self.reference.clone(),
+            id: self.reference.clone(),
+            policy: self.policy,
+            platform: self.platform.map(String::from),
+            ..Image::default()
+        }
     }
 }
 
@@ -155,7 +164,7 @@ impl<'a> Draft<'a> {
             let Some(build) = &service.build else { continue };
             let context = self.bundle.contexts.get(name).ok_or_else(|| not_captured(&build.context))?;
             let tag = self.app.salt.derive(&(context, build, &service.platform), 16);
-            let reference = format!("plugwire-build/{}:{tag}", digest::short(&(&self.app.id, name), 12));
+            let reference = format!("{BUILT}{}:{tag}", digest::short(&(&self.app.id, name), 12));
             let (policy, platform) = (PullPolicy::Build, service.platform.as_deref());
             wanted.insert(&**name, Wanted { reference, policy, platform, build: Some(build) });
             built.extend(service.image.as_ref().map(|image| (image, &**name)));
@@ -180,7 +189,9 @@ impl<'a> Draft<'a> {
     /// The image that the service is pinned to, if it still asks for the same one.
     pub fn pinned(&self, service: &str, wanted: &Wanted) -> Option<Image> {
         let images = self.app.revisions().filter_map(|revision| Some(&revision.shape.services.get(service)?.image));
-        let image = images.into_iter().find(|image| image.reference == wanted.reference)?;
+        let image = images
+            .into_iter()
+            .find(|image| image.reference == wanted.reference && image.platform.as_deref() == wanted.platform)?;
         Some(Image { policy: wanted.policy, ..image.clone() })
     }
 }

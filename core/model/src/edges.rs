@@ -83,6 +83,7 @@ impl Resolver<'_> {
             user: login.user,
             offered: offered.digest(),
             link: offered.service.map(|(service, alias)| Link { network, service, alias }),
+            secret_outputs: offer.secret_names().filter(|name| offered.outputs.contains_key(*name)).cloned().collect(),
             outputs: conceal(offered.outputs),
             env: conceal(offered.env),
             params: BTreeMap::new(),
@@ -187,6 +188,17 @@ fn holding_name(app: &App, plug: &str) -> String {
 
 fn conceal(values: Texts) -> Secrets {
     values.into_iter().map(|(name, value)| (name, Secret::new(value))).collect()
+}
+
+/// Whether the edge's login was granted as the provider would grant it now.
+pub fn is_granted(app: &App, edge: &Edge, offer: Offer) -> bool {
+    app.login(&edge.user).is_some_and(|login| login.state == LoginState::Granted(offer.grant_digest(edge)))
+}
+
+/// Whether a change of the provider has left the consumer something to follow.
+pub fn is_behind(app: &App, edge: &Edge, records: &Records) -> bool {
+    is_stale(app, edge, records)
+        || Offer::find(records, &edge.provider).is_some_and(|offer| !is_granted(app, edge, offer))
 }
 
 /// Whether the provider would hand over something else now.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::identity::Party;
-use crate::record::{App, Login, Phase, Records};
+use crate::record::{App, Key, Login, Phase, Records};
 
 /// For each node of a graph without cycles, the length of its longest chain of dependencies.
 pub fn levels<'a, D>(nodes: impl IntoIterator<Item = (&'a str, D)>) -> BTreeMap<&'a str, usize>
@@ -37,7 +37,8 @@ impl Records {
     }
 
     /// The released apps and connections that nothing keeps any more: no unreleased app depends on them, directly
-    /// or through others, and no revoke at them is pending. Those without consumers come first.
+    /// or through others, and no revoke at them is pending. Also apps whose destroy was cut short.
+    /// Those without consumers come first.
     pub fn unneeded(&self) -> Vec<Party> {
         let providers_of = |app: &'_ App| app.open_logins().map(|l| l.holding.provider.clone()).collect::<Vec<_>>();
         let roots = self.apps.values().filter(|app| app.phase != Phase::Released);
@@ -51,9 +52,27 @@ impl Records {
             }
         }
         let parties = self.apps.keys().cloned().map(Party::App).chain(self.connections.keys().cloned());
-        let released = parties.filter(|party| matches!(self.standing(party), Some((_, Phase::Released))));
-        let mut unneeded: Vec<_> = released.filter(|party| !needed.contains(party)).collect();
+        let is_unneeded = |party: &Party| match self.standing(party) {
+            Some((_, Phase::Released)) => !needed.contains(party),
+            Some((_, Phase::Destroying)) => !self.is_leased(&Key::Party(party.clone())),
+            _ => false,
+        };
+        let mut unneeded: Vec<_> = parties.filter(is_unneeded).collect();
         unneeded.sort_by_cached_key(|party| self.standing(party).map(|(id, _)| self.logins_at(id).count()));
         unneeded
+    }
+
+    /// Whether a destroy of the party was cut short, so that a state which has it should keep it.
+    pub fn is_half_removed(&self, party: &Party) -> bool {
+        match self.standing(party) {
+            Some((_, Phase::Released)) => self.unneeded().contains(party),
+            standing => matches!(standing, Some((_, Phase::Destroying))),
+        }
+    }
+
+    /// Whether a run died after this app had left a provider and before that provider was removed.
+    pub fn is_sweep_owed(&self, app: &App) -> bool {
+        let has_left_a_goner = app.departed.iter().any(|party| !matches!(self.standing(party), Some((_, Phase::Live))));
+        has_left_a_goner && !self.unneeded().is_empty()
     }
 }

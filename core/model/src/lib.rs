@@ -8,6 +8,7 @@
 //! 4. [`render`] turns the draft into Docker objects, and [`conflicts`] finds what is in their way.
 //! 5. [`plan`] compares them with the observed [`world`] and the [`record`], and lists the steps.
 
+pub mod adopt;
 pub mod api;
 pub mod change;
 pub mod check;
@@ -16,6 +17,7 @@ pub mod compose;
 pub mod conflicts;
 pub mod diagnostic;
 pub mod digest;
+pub mod dockerfile;
 pub mod draft;
 pub mod edges;
 pub mod files;

@@ -119,6 +119,11 @@ impl<'a> Offer<'a> {
         self.socket(socket)?.hooks.get(&hook).map(Vec::as_slice)
     }
 
+    pub fn secret_names(&self) -> impl Iterator<Item = &'a String> {
+        let secrets = if let Self::Connection(_, endpoint) = self { Some(&endpoint.secrets) } else { None };
+        secrets.into_iter().flat_map(Secrets::keys)
+    }
+
     /// Digest of where a connection points. A login is good for one location.
     pub fn location(&self) -> Option<String> {
         match self {
@@ -223,7 +228,8 @@ impl<'a> Offer<'a> {
 
     /// A digest of all that a grant depends on. When it changes, the grant runs again.
     pub fn grant_digest(&self, edge: &Edge) -> String {
-        digest::short(&(&edge.params, self.hook(&edge.socket, Hook::Grant)), 16)
+        let rebirths = if let Self::App(app, _) = self { app.rebirths } else { 0 };
+        digest::short(&(&edge.params, self.hook(&edge.socket, Hook::Grant), rebirths), 16)
     }
 }
 

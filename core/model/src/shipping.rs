@@ -44,16 +44,18 @@ pub struct Moves<'a> {
     /// Deepest first. One that a container has put files in stays.
     pub remove_directories: Vec<&'a str>,
     pub write: Vec<&'a str>,
-    /// Files that left the folder, and stay because a container has changed them.
+    /// Files that left the folder, and stay because they may be part of a container's data.
     pub spared: Vec<&'a str>,
 }
 
-/// `found` is what lies at the changed paths now. `is_torn` says whether some content is the start of the goal's.
+/// `found` is what lies at the changed paths now. `is_torn` says whether some content is the start of the goal's,
+/// and `is_data` whether a path has only been left out of a directory that a container writes.
 pub fn moves<'a>(
     earlier: &'a [Manifest],
     goal: &'a Manifest,
     found: &BTreeMap<String, Found>,
     is_torn: impl Fn(&str, &[u8]) -> bool,
+    is_data: impl Fn(&str) -> bool,
 ) -> Result<Moves<'a>> {
     let mut moves = Moves::default();
     let mut clashes = Vec::new();
@@ -71,6 +73,7 @@ pub fn moves<'a>(
             // A directory keeps the owner and mode that a container gave it, and so does a file that it wrote.
             Some(wanted) if found.is(wanted) && (is_directory || !was_shipped) => {}
             Some(_) if !was_shipped => clashes.push(format!("./{}", folder_path_of(path))),
+            None if is_data(path) => {}
             None if !was_shipped => moves.spared.push(path),
             Some(wanted) if !is_directory && *wanted != Entry::Directory => moves.write.push(path),
             _ => {
@@ -82,6 +85,11 @@ pub fn moves<'a>(
                 moves.write.extend(wanted.map(|_| path));
             }
         }
+    }
+    // A container that has changed some of what left, as a database does its seed, needs the rest of it too.
+    if !moves.spared.is_empty() {
+        moves.spared.extend(moves.remove_files.extract_if(.., |path| !goal.contains_key(*path)));
+        moves.remove_directories.retain(|path| goal.contains_key(*path));
     }
     if clashes.is_empty() {
         return Ok(moves);

@@ -13,7 +13,7 @@ use plugwire_model::{check, draft};
 
 use super::app_config::{self, SOURCE_INPUTS};
 use super::location::{self, known};
-use super::{Call, Plan, Resource, TOKEN, maps, validate_timeouts};
+use super::{Call, Plan, Resource, TOKEN, check_digest, maps, validate_timeouts};
 use crate::plugin::schema::Schema;
 use crate::plugin::value::Value;
 
@@ -46,8 +46,7 @@ impl Resource for AppResource {
         let address = call.address(&state)?;
         let (app, mut drift) = match call.host(&state).await?.inspect(&address).await? {
             Inspection::Unrecorded => return Ok(with_drift(state, vec![Reason::RecordLost.to_string()])),
-            // One that is half destroyed stays in the state, so that its delete is tried again.
-            Inspection::Found { app, drift } if matches!(app.phase, Phase::Live | Phase::Destroying) => {
+            Inspection::Found { app, drift, is_present: true } => {
                 (app, drift.iter().map(Reason::to_string).collect::<Vec<_>>())
             }
             Inspection::Found { .. } | Inspection::Absent => return Ok(Value::Null),
@@ -96,7 +95,7 @@ impl Resource for AppResource {
         };
         if acts || plan.planned != plan.prior {
             plan.planned.set("status", Value::Unknown);
-            plan.planned.set("drift", Value::List(Vec::new()));
+            plan.planned.set("drift", Value::Unknown);
             plan.planned.set("urls", planned_urls(call, plan));
         }
         Ok(())
@@ -105,10 +104,7 @@ impl Resource for AppResource {
     async fn apply(&self, call: &Call, prior: &Value, config: &Value, mut planned: Value) -> Result<Value> {
         let (address, control) = (call.address(&planned)?, call.apply_control(prior, &planned)?);
         let request = request(call, address, prior, &with_location(config, &planned)).await?;
-        if request.source.as_ref().map(|source| &*source.id.digest) != planned["source_digest"].text() {
-            let error = Diagnostic::error(Code::FileMissing, "the app's files changed after the plan");
-            return Err(error.detail("Plan again.").on(&["source"]).into());
-        }
+        check_digest(&planned, request.source.as_ref().map(|source| &source.id))?;
         let host = call.host_to_apply(prior, &planned, &control).await?;
         let app = call.conclude(host.converge(&request, &control).await)?;
         if !planned["urls"].is_known() {

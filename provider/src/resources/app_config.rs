@@ -37,6 +37,11 @@ pub fn schema() -> Schema {
             "For previews: `container_name` is only an alias, the Compose file's host ports stay unpublished, and its fixed network and volume names get the project's prefix.",
         ),
         optional(
+            "adopt",
+            Text,
+            "The name of a Compose project on the target to take over, with its volumes and bind mounts.",
+        ),
+        optional(
             "on_failure",
             Text,
             "`auto` (the default) rolls a failed change back, unless that would start an old image on data that a newer one has opened. `rollback` always does; `halt` never does.",

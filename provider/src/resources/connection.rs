@@ -9,7 +9,9 @@ use plugwire_model::minting::Minting;
 use plugwire_model::record::{Connection, Endpoint, Phase};
 
 use super::location::{self, known};
-use super::{Call, Plan, Resource, TOKEN, app_config, timeouts_attribute, token_attribute, validate_timeouts};
+use super::{
+    Call, Plan, Resource, TOKEN, app_config, check_digest, timeouts_attribute, token_attribute, validate_timeouts,
+};
 use crate::plugin::schema::Type::{Text, TextMap};
 use crate::plugin::schema::{Schema, computed, optional, required};
 use crate::plugin::value::Value;
@@ -97,8 +99,10 @@ impl Resource for ConnectionResource {
 
     async fn read(&self, call: &Call, mut state: Value) -> Result<Value> {
         let records = call.host(&state).await?.known_records().await?;
-        let Some(connection) =
-            records.connections.get(&known(party(&state)?)?).filter(|found| found.phase == Phase::Live)
+        let Some(connection) = records
+            .connections
+            .get(&known(party(&state)?)?)
+            .filter(|found| found.phase == Phase::Live || records.is_half_removed(&found.party))
         else {
             return Ok(Value::Null);
         };
@@ -142,6 +146,7 @@ impl Resource for ConnectionResource {
         let (party, control) = (known(party(&planned)?)?, call.apply_control(prior, &planned)?);
         call.is_about(&party);
         let request = request(call, party, prior, config).await?;
+        check_digest(&planned, request.endpoint.source.as_ref())?;
         let host = call.host_to_apply(prior, &planned, &control).await?;
         refresh(&mut planned, &*call.conclude(host.connect(&request, &control).await)?);
         Ok(planned)

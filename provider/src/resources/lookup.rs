@@ -38,7 +38,7 @@ impl Lookup for AppLookup {
         location::fill(call, &config, &mut state)?;
         let address = call.address(&state)?;
         let missing = || app_missing(&address).on(&["name"]);
-        let Inspection::Found { app, drift } = call.host(&state).await?.inspect(&address).await? else {
+        let Inspection::Found { app, drift, .. } = call.host(&state).await?.inspect(&address).await? else {
             return Err(missing());
         };
         let applied = app.serving().ok_or_else(missing)?;

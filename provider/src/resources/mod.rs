@@ -16,7 +16,7 @@ use plugwire_engine::{Control, Outcome, Preview, Stop, lock, nonce};
 use plugwire_model::change::Claim;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
-use plugwire_model::record::Title;
+use plugwire_model::record::{SourceId, Title};
 
 use crate::plugin::schema::{Attribute, Schema, Type, computed, optional};
 use crate::plugin::value::Value;
@@ -204,6 +204,17 @@ impl Plan {
             names.iter().for_each(|name| self.planned.set(name, Value::Unknown));
         }
     }
+}
+
+/// The CLI plans again just before it applies, and the files may change even after that.
+fn check_digest(planned: &Value, source: Option<&SourceId>) -> Result<()> {
+    if source.map(|source| &*source.digest) == planned["source_digest"].text() {
+        return Ok(());
+    }
+    Err(Diagnostic::error(Code::FileMissing, "the files changed after the plan")
+        .detail("Plan again.")
+        .on(&["source"])
+        .into())
 }
 
 fn token_attribute() -> Attribute {

@@ -2,5 +2,18 @@
 
 mod app;
 mod bad_input;
+mod concurrency;
+mod connections;
+mod drift;
+mod edges;
+mod gateway;
+mod images;
+mod interruption;
+mod isolation;
+mod model;
 mod postgres;
+mod rows;
+mod scene;
 mod stack;
+mod targets;
+mod updates;

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use plugwire_model::change::Change;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
-use plugwire_model::edges::is_stale;
+use plugwire_model::edges::is_behind;
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::plan;
 use plugwire_model::record::{App, Body, Key, Phase, Records};
@@ -33,15 +33,15 @@ impl Host {
             let is_done = outcome.done.is_some();
             let following = self.follow_up(party, is_done, &mut records, &mut said, control).await;
             outcome.diagnostics.extend(said);
-            // A released provider has left every state, so only an error here makes a later apply come back for it.
-            if let Err(errors) = following {
-                outcome.done = None;
-                outcome.diagnostics.extend(errors);
-            }
+            // The change itself is made. What is left undone shows as drift, so the next apply comes back for it.
+            outcome.diagnostics.extend(following.err().unwrap_or_default().map(Diagnostic::into_warning));
         }
         self.forget_snapshot().await;
         self.plan_done(party);
-        Outcome { diagnostics: self.redactor(&records).diagnostics(outcome.diagnostics), ..outcome }
+        if !outcome.diagnostics.0.is_empty() {
+            outcome.diagnostics = self.redactor(&records).diagnostics(outcome.diagnostics);
+        }
+        outcome
     }
 
     async fn follow_up(
@@ -96,7 +96,7 @@ impl Host {
     /// A consumer with new values needs a converge. One with only a revoke pending is not otherwise touched.
     async fn catch_up(self: &Arc<Self>, consumer: &App, records: &Records, control: &Control) -> Diagnostics {
         let mut edges = consumer.serving().into_iter().flat_map(|revision| revision.edges.values());
-        match edges.any(|edge| is_stale(consumer, edge, records)) {
+        match edges.any(|edge| is_behind(consumer, edge, records)) {
             true => self.repair(&consumer.address, control).await.diagnostics,
             false => self.close_edges(&consumer.address, |_| Ok(()), control).await.diagnostics,
         }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bollard::models::ContainerStateStatusEnum as Status;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
-use plugwire_model::plan::Instance;
+use plugwire_model::plan::{Instance, newly_opened};
+use plugwire_model::record::App;
 use plugwire_model::render::{Site, files_volume};
 use plugwire_model::world::{interim_name, label};
 
@@ -18,8 +20,13 @@ impl Run<'_> {
 
     pub async fn create_volume(&self, name: &str) -> Result<()> {
         let app = self.session.app();
-        if name == files_volume(&app) && !app.shipped.is_empty() {
-            self.session.save(|app| app.shipped.clear()).await?;
+        let is_files = name == files_volume(&app);
+        if app.volumes.contains(name) || is_files && !app.shipped.is_empty() {
+            let forget = |app: &mut App| {
+                app.rebirths += 1;
+                app.shipped.retain(|_| !is_files);
+            };
+            self.session.save(forget).await?;
         }
         let volume = self.host.docker.create_volume(&self.rendered()?.volumes[name]).await?;
         if volume.owner() != Some(&app.id) {
@@ -37,7 +44,7 @@ impl Run<'_> {
         let (shape, blueprint) =
             (&self.goal.shape.services[&instance.service], &self.rendered()?.blueprints[&instance.service]);
         // The name reads better in `docker ps`, but only the id still means the pinned image once the tag has moved.
-        let named = docker.image(&shape.image.reference).await?.and_then(|image| image.id);
+        let named = docker.image(&shape.image.reference, blueprint.platform.as_deref()).await?.map(|image| image.id);
         let image = if named.as_ref() == Some(&shape.image.id) { &shape.image.reference } else { &shape.image.id };
         let files = match shape.uses_files {
             true => docker.volume(&files_volume(&app)).await?.map(|volume| volume.mountpoint).unwrap_or_default(),
@@ -58,7 +65,16 @@ impl Run<'_> {
                 .upload_files(&id, root, 0o444, files.iter().map(|(path, value)| (&**path, value.expose().as_bytes())))
                 .await?;
         }
-        docker.start(&id, &instance.name).await
+        let opened = newly_opened(&app, &instance.service, shape);
+        if !opened.is_empty() {
+            self.session.save(|app| app.opened.extend(opened.clone())).await?;
+        }
+        let started = docker.start(&id, &instance.name).await;
+        if started.is_err() && docker.inspect(&id).await?.and_then(|found| found.state?.status) == Some(Status::CREATED)
+        {
+            self.session.edit(|app| app.opened.retain(|source| !opened.contains(source)));
+        }
+        started
     }
 
     /// The id of a service's first container in the goal's revision.
@@ -99,7 +115,9 @@ impl Run<'_> {
         let network = self.world.network(name);
         // Another app's use of this app's own network, as an external one, is not Plugwire's to end.
         let is_private = network.is_none_or(|network| !network.labels.contains_key(label::NETWORK));
-        let members = docker.containers(&[("network", name)]).await?;
+        // The filter also matches the start of any network's id.
+        let mut members = docker.containers(&[("network", name)]).await?;
+        members.retain(|container| container.networks.contains_key(name));
         let (ours, others): (Vec<_>, Vec<_>) =
             members.iter().partition(|found| found.belongs_to(&app) || is_private && is_managed(found));
         for container in ours {

@@ -35,7 +35,10 @@ impl Host {
             .await;
         if outcome.done.is_some() {
             let records = outcome.diagnostics.keep(self.records().await).unwrap_or_default();
-            outcome.diagnostics.extend(Diagnostics(Vec::from_iter(released(party, &records))));
+            outcome
+                .diagnostics
+                .extend(Diagnostics(Vec::from_iter(unfinished(party, &records).or_else(|| released(party, &records)))));
+            outcome.done = outcome.done.filter(|()| !outcome.diagnostics.has_errors());
         }
         outcome
     }
@@ -53,8 +56,22 @@ impl Host {
             let world = &self.observe().await?.world;
             match world.records.apps.get(address) {
                 Some(app) => Ok(Some(App::clone(app))),
+                None if world
+                    .containers
+                    .iter()
+                    .all(|found| found.owner().is_none() || found.owner() != world.traces_of(address)) =>
+                {
+                    Ok(None)
+                }
+                None if world.traces_of(address).is_some_and(|id| world.records.logins_at(id).next().is_some()) => {
+                    let error = Diagnostic::error(
+                        Code::RecordMissing,
+                        format!("the record of `{address}` is gone, and it has consumers"),
+                    );
+                    Err(error.detail("Apply it first, which recovers the record, and then destroy it.").into())
+                }
                 // Recovered first, or the credentials of its kept data would go with its containers.
-                None => Ok(self.recover(address, &Secrets::new(), world).await?.filter(|app| app.inherited)),
+                None => self.recover(address, &Secrets::new(), world).await,
             }
         };
         let app = match finding.await {
@@ -120,6 +137,21 @@ impl Host {
 pub(crate) fn left_alone(party: &Party, title: &plugwire_model::record::Title) -> Diagnostics {
     let detail = "It keeps running, and leaves this state. That is as it should be after a resource was renamed.";
     taken_over(party, title).detail(detail).into_warning().into()
+}
+
+/// No state will hold the party after this delete, so what it leaves undone must fail it.
+fn unfinished(party: &Party, records: &Records) -> Option<Diagnostic> {
+    let is_idle = |party: &Party| !records.is_leased(&Key::Party(party.clone()));
+    let app = if let Party::App(address) = party { records.apps.get(address) } else { None };
+    let left = records
+        .unneeded()
+        .into_iter()
+        .filter(is_idle)
+        .find(|left| left == party || app.is_some_and(|app| app.departed.contains(left)))?;
+    Some(
+        Diagnostic::error(Code::Interrupted, format!("`{left}` is no longer needed, and could not be removed"))
+            .detail("Apply again."),
+    )
 }
 
 /// Says that the party was released, and for whom.

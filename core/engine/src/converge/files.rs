@@ -52,7 +52,13 @@ impl Run<'_> {
             let found = self.read_back(&helper, &changed, &earlier, goal).await?;
             let is_torn =
                 |path: &str, start: &[u8]| self.content(path, goal).is_ok_and(|content| content.starts_with(start));
-            let moves = shipping::moves(&earlier, goal, &found, is_torn)?;
+            let writers = &self.rendered()?.shipment.writers;
+            let is_in_folder = |path: &str| {
+                self.source.is_some_and(|source| !matches!(source.folder.read(&folder_path_of(path)), Ok(None)))
+            };
+            let is_data =
+                |path: &str| writers.iter().any(|(root, _)| files::below(root, path).is_some()) && is_in_folder(path);
+            let moves = shipping::moves(&earlier, goal, &found, is_torn, is_data)?;
             let displaced = found
                 .into_values()
                 .filter_map(|found| if let Found::File(content) = found { Some(content) } else { None });
@@ -71,9 +77,11 @@ impl Run<'_> {
                 let spared = list(moves.spared.iter().map(|path| format!("./{}", folder_path_of(path))));
                 let warning = Diagnostic::warning(
                     Code::FileClash,
-                    format!("{spared} left the folder of `{}` and is kept", app.address),
+                    format!("files that left the folder of `{}` are kept", app.address),
                 );
-                self.session.warn(warning.detail("A container has changed it, so Plugwire does not remove it."));
+                self.session.warn(
+                    warning.detail(format!("A container has changed some of them, so none is removed: {spared}.")),
+                );
             }
             self.session.edit(|app| app.shipped = [digest].into());
             Ok(())

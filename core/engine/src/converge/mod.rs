@@ -22,8 +22,9 @@ use plugwire_model::code::Code;
 use plugwire_model::conflicts;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
+use plugwire_model::offer::Offer;
 use plugwire_model::plan::plan;
-use plugwire_model::record::{App, Body, Key, Phase, Revision};
+use plugwire_model::record::{App, Body, Key, Login, LoginState, Phase, Revision};
 
 pub use prepare::app_missing;
 pub(crate) use prepare::{Prepared, Scene};
@@ -230,11 +231,9 @@ impl Host {
         let is_past_return = run.committed.is_requested();
         if let Err(errors) = result.as_mut() {
             let is_create = matches!(request.change, Change::Own { claim: Claim::Create(_), .. });
-            if session.app().pending.is_some()
-                || is_past_return && is_create && before.is_none_or(|app| app.serving().is_none())
-            {
-                errors
-                    .extend(self.retreat(&session, before.map(|before| before.phase), request, errors, control).await);
+            let phase = before.filter(|before| before.serving().is_some()).map(|before| before.phase);
+            if session.app().pending.is_some() || is_past_return && is_create && phase.is_none() {
+                errors.extend(self.retreat(&session, phase, request, errors, control).await);
             }
         } else if let Change::Own { claim, .. } = &request.change {
             session.edit(|app| app.title = claim.title().clone());
@@ -261,23 +260,30 @@ impl Host {
     /// A consumer records its arrival and then looks at the provider; a provider records that it is leaving and then
     /// counts its consumers. So at least one of them sees the other.
     async fn confirm_providers(&self, app: &App, before: Option<&App>) -> Result<()> {
-        let is_new = |id: &String| {
-            before.is_none_or(|before| before.open_logins().all(|login| login.holding.provider_id != *id))
+        let is_known = |id: &String| {
+            before.is_some_and(|before| before.open_logins().any(|login| login.holding.provider_id == *id))
         };
-        for edge in
-            app.pending.iter().flat_map(|pending| pending.edges.values()).filter(|edge| is_new(&edge.provider_id))
-        {
-            let records = self.store.record(&self.docker, &Key::Party(edge.provider.clone())).await?;
-            if records.standing(&edge.provider) != Some((&edge.provider_id, Phase::Live)) {
-                let error =
-                    Diagnostic::error(Code::ProviderMissing, format!("`{}` was destroyed a moment ago", edge.provider));
+        for Login { holding, .. } in app.logins.iter().filter(|login| login.state == LoginState::Intended) {
+            let records = self.store.record(&self.docker, &Key::Party(holding.provider.clone())).await?;
+            let is_welcome =
+                is_known(&holding.provider_id) || matches!(records.standing(&holding.provider), Some((_, Phase::Live)));
+            let is_wanted = app
+                .pending
+                .iter()
+                .flat_map(|pending| pending.edges.values())
+                .any(|edge| edge.provider_id == holding.provider_id);
+            if is_wanted && !(is_welcome && Offer::of(&records, holding).is_some()) {
+                let error = Diagnostic::error(
+                    Code::ProviderMissing,
+                    format!("`{}` was destroyed or moved a moment ago", holding.provider),
+                );
                 return Err(error.on(&["integrations"]).into());
             }
         }
         Ok(())
     }
 
-    /// Drops the blobs that the record no longer names, and a record that has nothing to remember.
+    /// Drops the blobs and built images that the record no longer names, and a record that has nothing to remember.
     async fn close(&self, session: Session, before: Option<&App>, result: Result<()>) -> (App, Diagnostics) {
         let app = session.app();
         let keep = !app.is_blank();
@@ -286,10 +292,17 @@ impl Host {
             .as_ref()
             .err()
             .is_none_or(|errors| !errors.has(Code::EngineUnreachable) && !errors.has(Code::LeaseLost));
-        if is_reachable && (result.is_err() || before.is_some_and(|before| before.blobs() != blobs)) {
+        if is_reachable
+            && (result.is_err()
+                || before.is_some_and(|before| before.blobs() != blobs)
+                || !session.dropped_images().is_empty())
+        {
             // The record is written first, so that it never names a blob that is gone.
             let tidying = async {
                 session.save(|_| {}).await?;
+                for image in session.dropped_images() {
+                    self.docker.untag(&image).await?;
+                }
                 self.blobs(&app).keep_only(&blobs).await
             };
             if let Err(errors) = tidying.await {

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use plugwire_model::change::{Change, Claim};
 use plugwire_model::code::Code;
-use plugwire_model::conflicts;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::draft::Draft;
 use plugwire_model::identity::Address;
-use plugwire_model::plan::empty_volumes;
+use plugwire_model::plan::{Reason, empty_volumes};
 use plugwire_model::record::{App, Image, Phase, Records, Spec};
 use plugwire_model::render::{Rendered, render};
 use plugwire_model::source::Bundle;
 use plugwire_model::world::World;
+use plugwire_model::{adopt, check, conflicts};
 
 use super::Request;
 use crate::control::Control;
@@ -28,6 +28,8 @@ pub struct Prepared {
     pub rendered: Rendered,
     pub bundle: Arc<Bundle>,
     pub warnings: Diagnostics,
+    /// What it takes over from a Compose project.
+    pub adopted: Vec<Reason>,
 }
 
 /// What a change is judged against.
@@ -84,7 +86,8 @@ impl Host {
 
         let bundle = self.bundle(&app, &spec, request).await?;
         let gateway = self.options.gateway.resolve(records).settings;
-        let draft = Draft::new(app, spec, &bundle, records, &gateway, &entropy())?;
+        let mut draft = Draft::new(app, spec, &bundle, records, &gateway, &entropy())?;
+        let adopted = adopt::adopt(&mut draft, world)?;
         let judge = |images: &BTreeMap<String, Image>| {
             let rendered = render(&draft, images)?;
             let (app, goal) = (&draft.app, &rendered.revision);
@@ -92,6 +95,7 @@ impl Host {
             found.extend(conflicts::claims(app, goal, records, &gateway));
             found.extend(conflicts::abandoned_consumers(app, goal, records));
             found.extend(empty_volumes(app, goal, world));
+            found.extend(check::engine_support(&draft.project, self.docker.version));
             let may_pass = |found: Diagnostic| {
                 if control.is_none() && found.code.may_pass() { found.into_warning() } else { found }
             };
@@ -105,13 +109,14 @@ impl Host {
         let assumed: BTreeMap<_, _> = draft.images()?.into_iter().map(known).collect();
         let (mut rendered, mut warnings) = judge(&assumed)?;
         if let Some(control) = control {
-            let images = self.resolve_images(&draft, request.source.as_ref(), world, keep_pins, control).await?;
+            let images = self.resolve_images(&draft, request.source.as_ref(), keep_pins, control).await?;
             if images != assumed {
                 (rendered, warnings) = judge(&images)?;
             }
         }
         warnings.extend(draft.warnings);
-        Ok(Prepared { app: draft.app, rendered, bundle: bundle.clone(), warnings })
+        adopt::settle_networks(&mut draft.app, &rendered.revision, world);
+        Ok(Prepared { app: draft.app, rendered, bundle: bundle.clone(), warnings, adopted })
     }
 
     pub(crate) async fn bundle(&self, app: &App, spec: &Spec, request: &Request) -> Result<Arc<Bundle>> {

@@ -15,7 +15,8 @@ use crate::control::Control;
 use crate::host::Host;
 
 impl Host {
-    /// Goes back to how things were in `phase`, where that is safe, and says what became of the app.
+    /// Goes back to how things were, where that is safe, and says what became of the app. `phase` is the one that it
+    /// was serving in, if it was.
     pub(super) async fn retreat(
         self: &Arc<Self>,
         session: &Session,
@@ -34,7 +35,7 @@ impl Host {
         };
         let retreating = async {
             let policy = app.pending.as_ref().map(|pending| pending.spec.settings.on_failure).unwrap_or_default();
-            match app.applied.as_ref().filter(|_| matches!(phase, Some(Phase::Live | Phase::Released))) {
+            match app.applied.as_ref().filter(|_| phase.is_some()) {
                 None if app.inherited => self.step_back(session, &control).await.map(|why| why.map(halted)),
                 None => self.take_down(session, &control).await.map(|()| None),
                 Some(_) if policy == OnFailure::Halt => {
@@ -74,6 +75,7 @@ impl Host {
         let rendered = render(&Draft::again(app, applied, &bundle)?, &images)?;
         let back = |app: &mut App| {
             app.abandon();
+            app.opened.clear();
             app.phase = phase.unwrap_or(app.phase);
         };
         session.save(back).await?;

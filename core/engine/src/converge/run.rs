@@ -1,6 +1,6 @@
 //! Executes a plan, stage by stage.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, stream};
@@ -30,6 +30,7 @@ pub struct Session {
     warnings: Mutex<Diagnostics>,
     /// Made at the start: a login that is minted and revoked in one session is in no record at its end.
     redactor: Redactor,
+    built: Mutex<BTreeSet<String>>,
     /// Content that shipping replaced or removed, by digest, so that a rollback can put it back.
     pub displaced: Mutex<BTreeMap<String, Bytes>>,
 }
@@ -39,7 +40,14 @@ impl Session {
         let mut redactor = Redactor::default();
         redactor.learn(app.all_secrets());
         let (warnings, displaced) = Default::default();
-        Self { host: host.clone(), held, app: Mutex::new(app), warnings, redactor, displaced }
+        let built = Mutex::new(app.built_images().into_iter().map(String::from).collect());
+        Self { host: host.clone(), held, app: Mutex::new(app), warnings, redactor, built, displaced }
+    }
+
+    /// The images that were built for the app when the session began or since, and that it no longer has.
+    pub fn dropped_images(&self) -> Vec<String> {
+        let app = self.app();
+        lock(&self.built).iter().filter(|image| !app.built_images().contains(image.as_str())).cloned().collect()
     }
 
     pub fn app(&self) -> App {
@@ -53,6 +61,7 @@ impl Session {
     /// Changes the record and writes it.
     pub async fn save(&self, change: impl FnOnce(&mut App)) -> Result<()> {
         self.edit(change);
+        self.edit(|app| lock(&self.built).extend(app.built_images().into_iter().map(String::from)));
         self.held.save(|| Body::App(Arc::new(self.app()))).await
     }
 

@@ -69,7 +69,7 @@ impl Run<'_> {
             }
             // A provider takes back every login that is left before it goes.
             (None, Some((_, Phase::Destroying | Phase::Destroyed))) => Ok(()),
-            (None, _) if self.is_gone_whole(&holding.provider_id) => Ok(()),
+            (None, _) if holding.endpoint.is_none() && self.is_gone_whole(&holding.provider_id) => Ok(()),
             (None, _) => {
                 Err(Diagnostic::error(Code::ProviderDown, format!("`{}` has no record to revoke by", holding.provider))
                     .into())

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use bollard::models::{self, ContainerSummary, ContainerSummaryStateEnum as Reported};
-use bollard::query_parameters::{ListContainersOptions, ListVolumesOptions};
+use bollard::query_parameters::ListContainersOptions;
 use plugwire_model::diagnostic::Result;
 use plugwire_model::rows::PortKey;
-use plugwire_model::world::{Container, Endpoint, Mounted, Network, State, Volume};
+use plugwire_model::template::percent_encode;
+use plugwire_model::world::{Container, Endpoint, Labels, Mounted, Network, State, Volume};
+use serde::Deserialize;
 
 use super::Docker;
 
@@ -43,15 +45,31 @@ impl Docker {
 
     /// Those whose names match one of the regular expressions.
     pub async fn volumes(&self, patterns: &[&str]) -> Result<Vec<Volume>> {
-        let patterns: Vec<_> = patterns.iter().map(|pattern| ("name", *pattern)).collect();
-        let listing =
-            self.call("list volumes", self.api.list_volumes(Some(ListVolumesOptions { filters: filters(&patterns) })));
-        Ok(listing.await?.volumes.into_iter().flatten().map(volume).collect())
+        #[derive(Deserialize)]
+        struct Listing {
+            #[serde(rename = "Volumes")]
+            volumes: Option<Vec<VolumeFields>>,
+        }
+        let path = format!("/volumes?filters={}", percent_encode(&serde_json::json!({"name": patterns}).to_string()));
+        let listing: Listing = self.call("list volumes", self.json(&path, None)).await?;
+        Ok(listing.volumes.into_iter().flatten().map(Volume::from).collect())
     }
 }
 
-pub(super) fn volume(found: models::Volume) -> Volume {
-    Volume { name: found.name, labels: found.labels.into_iter().collect(), mountpoint: found.mountpoint }
+/// Bollard's own type fails on the status that a volume plugin reports.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct VolumeFields {
+    name: String,
+    labels: Option<Labels>,
+    #[serde(default)]
+    mountpoint: String,
+}
+
+impl From<VolumeFields> for Volume {
+    fn from(found: VolumeFields) -> Self {
+        Self { name: found.name, labels: found.labels.unwrap_or_default(), mountpoint: found.mountpoint }
+    }
 }
 
 fn container(found: ContainerSummary) -> Container {

@@ -1,6 +1,7 @@
 //! The Engine API, with every call bounded and every error naming what was being done.
 
 mod archive;
+mod build;
 mod images;
 mod list;
 mod objects;
@@ -12,12 +13,15 @@ use std::time::{Duration, SystemTime};
 
 use bollard::errors::Error;
 use bollard::{BollardRequest, ClientVersion};
-use hyper::Response;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use hyper::{Method, Response};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 pub use archive::Archive;
@@ -53,6 +57,8 @@ pub struct Docker {
     wire: Arc<Wire>,
     transport: Transport,
     pub target: Target,
+    /// The minor version of the API in use.
+    pub version: usize,
 }
 
 struct Wire {
@@ -82,7 +88,7 @@ impl Wire {
             timeout(PING_LIMIT, self.clone().send(request)).await.map_err(|_| Error::RequestTimeoutError)??;
         let version =
             response.headers().get("api-version").map(|version| version.to_str()).transpose()?.map(String::from);
-        http_body_util::BodyExt::collect(response.into_body()).await?;
+        response.into_body().collect().await?;
         version.ok_or(Error::HttpHeaderNotFoundError("Api-Version".into()))
     }
 }
@@ -114,7 +120,7 @@ impl Docker {
         // Calls have their own limits here, so bollard's is put out of reach.
         let api = bollard::Docker::connect_with_custom_transport(send, Some("http://docker"), u32::MAX.into(), &pinned)
             .map_err(|error| unreachable(target, &transport, "connect", &error))?;
-        Ok(Self { api, wire, transport, target: target.clone() })
+        Ok(Self { api, wire, transport, target: target.clone(), version })
     }
 
     pub async fn close(&self) {
@@ -125,6 +131,29 @@ impl Docker {
     pub fn now(&self) -> u64 {
         let (date, seen) = *lock(&self.wire.clock);
         (date + seen.elapsed()).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()
+    }
+
+    /// For the few calls where bollard's types would drop a field or fail on one.
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: Vec<u8>) -> Result<Incoming, Error> {
+        let request = hyper::Request::builder().method(method).uri(format!("http://docker/v1.{}{path}", self.version));
+        let request = request.header("content-type", content_type).body(bollard::body_full(body.into()))?;
+        let (head, body) = self.wire.clone().send(request).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let text = String::from_utf8_lossy(&body.collect().await?.to_bytes()).into_owned();
+        let message =
+            serde_json::from_str::<Value>(&text).ok().and_then(|error| error["message"].as_str().map(String::from));
+        Err(Error::DockerResponseServerError { status_code: head.status.as_u16(), message: message.unwrap_or(text) })
+    }
+
+    /// A POST with a body, or a GET without.
+    async fn json<T: DeserializeOwned>(&self, path: &str, body: Option<&Value>) -> Result<T, Error> {
+        let (method, body) =
+            body.map_or((Method::GET, Vec::new()), |body| (Method::POST, body.to_string().into_bytes()));
+        Ok(serde_json::from_slice(
+            &self.send(method, path, "application/json", body).await?.collect().await?.to_bytes(),
+        )?)
     }
 
     /// Runs a call that should not take long. `doing` completes "cannot …".
@@ -204,6 +233,6 @@ fn unless_already<T>(result: Result<T, Error>, phrases: &[&str]) -> Result<(), E
     }
 }
 
-fn typed<T: serde::de::DeserializeOwned>(request: &serde_json::Value) -> Result<T, Error> {
+fn typed<T: DeserializeOwned>(request: &Value) -> Result<T, Error> {
     Ok(T::deserialize(request)?)
 }

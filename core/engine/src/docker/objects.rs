@@ -1,11 +1,12 @@
 //! Creating, changing and removing containers, networks and volumes. Removing what is gone succeeds.
 
 use bollard::errors::Error;
-use bollard::models::{ContainerInspectResponse, NetworkConnectRequest, NetworkDisconnectRequest, VolumeCreateRequest};
-use bollard::query_parameters::{
-    CreateContainerOptions, RemoveContainerOptions, RemoveVolumeOptions, RenameContainerOptions,
+use bollard::models::{
+    ContainerCreateResponse, ContainerInspectResponse, NetworkConnectRequest, NetworkDisconnectRequest,
 };
+use bollard::query_parameters::{RemoveContainerOptions, RemoveVolumeOptions, RenameContainerOptions};
 use plugwire_model::diagnostic::Result;
+use plugwire_model::template::percent_encode;
 use plugwire_model::world::Volume;
 use serde_json::Value;
 
@@ -14,8 +15,20 @@ use super::{Docker, found, list, typed, unless_already};
 impl Docker {
     /// Gives the container's id.
     pub async fn create_container(&self, name: &str, platform: Option<&str>, request: &Value) -> Result<String> {
-        let options = CreateContainerOptions { name: Some(name.into()), platform: platform.unwrap_or_default().into() };
-        let creating = async { self.api.create_container(Some(options), typed(request)?).await };
+        let path = format!(
+            "/containers/create?name={}&platform={}",
+            percent_encode(name),
+            percent_encode(platform.unwrap_or(""))
+        );
+        let mut request = request.clone();
+        // Before API 1.44 the address of the first network was a setting of the container.
+        let first = request["NetworkingConfig"]["EndpointsConfig"].as_object().and_then(|all| all.values().next());
+        if let Some(address) =
+            first.and_then(|endpoint| endpoint.get("MacAddress")).cloned().filter(|_| self.version < 44)
+        {
+            request["MacAddress"] = address;
+        }
+        let creating = self.json::<ContainerCreateResponse>(&path, Some(&request));
         Ok(self.call(&format!("create the container {name}"), creating).await?.id)
     }
 
@@ -95,14 +108,13 @@ impl Docker {
     /// If the name is taken, gives that volume unchanged.
     pub async fn create_volume(&self, request: &Value) -> Result<Volume> {
         let doing = format!("create the volume {}", request["Name"].as_str().unwrap_or_default());
-        self.call(&doing, async { self.api.create_volume(typed::<VolumeCreateRequest>(request)?).await })
-            .await
-            .map(list::volume)
+        self.call(&doing, self.json::<list::VolumeFields>("/volumes/create", Some(request))).await.map(Volume::from)
     }
 
     pub async fn volume(&self, name: &str) -> Result<Option<Volume>> {
-        let inspecting = async { found(self.api.inspect_volume(name).await) };
-        Ok(self.call(&format!("read the volume {name}"), inspecting).await?.map(list::volume))
+        let inspecting =
+            async { found(self.json::<list::VolumeFields>(&format!("/volumes/{}", percent_encode(name)), None).await) };
+        Ok(self.call(&format!("read the volume {name}"), inspecting).await?.map(Volume::from))
     }
 
     pub async fn remove_volume(&self, name: &str) -> Result<()> {

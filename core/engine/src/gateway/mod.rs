@@ -11,7 +11,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::gateway::{self, ADMIN, Gateway, POINTERS, Table};
 use plugwire_model::record::{App, Body, Key};
-use plugwire_model::render::private_endpoint;
+use plugwire_model::render::{gateway_network, private_endpoint};
 use plugwire_model::shipping::Found;
 use plugwire_model::world::{Container, World};
 use serde_json::Value;
@@ -79,8 +79,7 @@ impl Host {
         let world = &snapshot.world;
         if app.routes.is_empty() {
             // A run may have died between recording that the routes are gone and telling the gateway.
-            let is_joined = |name: &String| world.network(name).is_some_and(|network| network.belongs_to(app));
-            return Ok(find(&world.containers).is_some_and(|found| found.networks.keys().any(is_joined)));
+            return Ok(world.network(&gateway_network(app)).is_some());
         }
         let wanted = self.options.gateway.resolve(&world.records);
         let Some(container) = find(&world.containers).filter(|found| container::is_sound(found, &wanted)) else {

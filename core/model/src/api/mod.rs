@@ -54,7 +54,7 @@ struct Reply<T> {
     diagnostics: Diagnostics,
 }
 
-fn reply<T: Serialize>(answered: Result<(T, Diagnostics)>) -> String {
+pub fn reply<T: Serialize>(answered: Result<(T, Diagnostics)>) -> String {
     let (result, diagnostics) =
         answered.map_or_else(|errors| (None, errors), |(answer, warnings)| (Some(answer), warnings));
     serde_json::to_string(&Reply { version: VERSION, ok: result.is_some(), result, diagnostics })
@@ -78,7 +78,7 @@ pub fn call<C: Call>(json: &str) -> (Verdict, String) {
     match serde_json::from_str::<C>(json).map(C::answer) {
         Ok(answered) => (if answered.is_ok() { Verdict::Answered } else { Verdict::Refused }, reply(answered)),
         Err(error) => {
-            let is_other = serde_json::from_str(json).is_ok_and(|Header { version }| version != VERSION.into());
+            let is_other = serde_json::from_str(json).is_ok_and(|Header { version }| version != u64::from(VERSION));
             let error = Diagnostic::error(Code::RequestInvalid, "the request cannot be read").detail(error.to_string());
             (if is_other { Verdict::WrongVersion } else { Verdict::Malformed }, failure(error))
         }

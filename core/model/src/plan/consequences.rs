@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::{Reason, plan};
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::edges::is_stale;
+use crate::edges::{is_behind, is_stale};
 use crate::gateway::Wishes;
 use crate::identity::Party;
 use crate::offer::Offer;
-use crate::record::{App, LoginState, Phase, Records, Revision};
+use crate::record::{App, LoginState, Phase, Records, Revision, ServiceShape};
 use crate::render::files_volume;
 use crate::wiring::Hook;
-use crate::world::{Facts, State, World, label};
+use crate::world::{Facts, World, label};
 
 /// What going from the applied revision to `goal` does.
 pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason> {
@@ -60,8 +60,10 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
 
 /// How the target departs from the app's record. Empty means that a converge would do nothing.
 pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Reason> {
-    let Some(applied) = app.serving() else { return vec![Reason::Unfinished] };
     let records = &world.records;
+    let Some(applied) = app.serving().filter(|_| !records.is_half_removed(&Party::App(app.address.clone()))) else {
+        return vec![Reason::Unfinished];
+    };
     let mut reasons = plan(app, applied, world, facts).reasons;
     let lost = applied
         .shape
@@ -72,6 +74,8 @@ pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Re
     reasons.extend(facts.moved_images.iter().cloned().map(Reason::ImageMoved));
     let stale = applied.edges.iter().filter(|(_, edge)| is_stale(app, edge, records));
     reasons.extend(stale.map(|(plug, _)| Reason::EdgeStale(plug.clone())));
+
+    reasons.extend(records.is_sweep_owed(app).then_some(Reason::SweepPending));
 
     let gateway = wishes.resolve(records);
     if !app.routes.is_empty()
@@ -97,7 +101,7 @@ impl Records {
             let is_idle = app.pending.is_none() && app.phase != Phase::Destroying;
             is_idle
                 && (logins.any(|login| matches!(login.state, LoginState::Retired { .. }))
-                    || edges.any(|edge| edge.provider_id == provider_id && is_stale(app, edge, self)))
+                    || edges.any(|edge| edge.provider_id == provider_id && is_behind(app, edge, self)))
         };
         self.apps.values().map(|app| &**app).filter(waits).collect()
     }
@@ -134,31 +138,29 @@ pub fn empty_volumes(app: &App, goal: &Revision, world: &World) -> Diagnostics {
     warnings
 }
 
+/// The data that starting this service opens with an image other than the applied revision's.
+pub fn newly_opened(app: &App, name: &str, service: &ServiceShape) -> Vec<String> {
+    let Some(applied) = &app.applied else { return Vec::new() };
+    let is_known = |old: &ServiceShape| old.image.id == service.image.id;
+    let services = &applied.shape.services;
+    let is_newer = !services.get(name).map_or_else(|| services.values().any(is_known), is_known);
+    service
+        .writable
+        .values()
+        .filter(|source| is_newer && holds_data(source) && !app.opened.contains(*source))
+        .cloned()
+        .collect()
+}
+
 /// The service whose old image a rollback would start on data that a newer image has opened.
 pub fn rollback_hazard<'a>(app: &'a App, world: &World) -> Option<&'a str> {
-    let (applied, pending) = (app.applied.as_ref()?, app.pending.as_ref()?);
-    let containers: Vec<_> = world.containers_of(app).collect();
-    let has = |hash: &str, state: fn(State) -> bool| {
-        containers.iter().any(|found| found.label(label::HASH) == hash && state(found.state))
+    let is_up = |old: &ServiceShape| {
+        world.containers_of(app).any(|found| found.label(label::HASH) == old.hash && found.state.is_up())
     };
-    let old_images: BTreeSet<_> = applied.shape.services.values().map(|service| &service.image.id).collect();
-    let is_newer = |name: &String, image: &String| match applied.shape.services.get(name) {
-        Some(old) => old.image.id != *image,
-        None => !old_images.contains(image),
-    };
-    let started = pending.shape.services.iter().filter(|(name, new)| {
-        is_newer(name, &new.image.id)
-            && (app.jobs.contains(&new.hash) || has(&new.hash, |state| state != State::Created))
-    });
-    let opened: BTreeSet<_> =
-        started.flat_map(|(_, service)| service.writable.values()).filter(|source| holds_data(source)).collect();
-    let at_risk = applied.shape.services.iter().filter(|(_, old)| !old.job && !has(&old.hash, State::is_up));
-    let at_risk =
-        at_risk.filter(|(name, old)| pending.shape.services.get(*name).is_none_or(|new| new.image.id != old.image.id));
-    at_risk
-        .into_iter()
-        .find(|(_, old)| old.writable.values().any(|source| opened.contains(source)))
-        .map(|(name, _)| &**name)
+    let mut services = app.applied.as_ref()?.shape.services.iter();
+    let at_risk = services
+        .find(|(_, old)| !old.job && old.writable.values().any(|source| app.opened.contains(source)) && !is_up(old));
+    at_risk.map(|(name, _)| &**name)
 }
 
 /// Whether a writable mount could hold an app's data, and is not a socket, a device or a part of the system.

@@ -13,13 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub(crate) use consequences::holds_data;
-pub use consequences::{consequences, drift, empty_volumes, rollback_hazard};
+pub use consequences::{consequences, drift, empty_volumes, newly_opened, rollback_hazard};
 pub use step::{Ailment, Instance, Reason, Step};
 
+use crate::edges::is_granted;
 use crate::offer::Offer;
-use crate::record::{App, Edge, Link, LoginState, Revision};
+use crate::record::{App, Edge, Link, Revision};
 use crate::render::files_volume;
-use crate::world::{Container, Facts, State, World, get, label};
+use crate::world::{Container, Facts, Network, State, World, get, label};
 
 /// Steps that run one after another.
 pub type Track = Vec<Step>;
@@ -162,9 +163,10 @@ impl<'a> Planner<'a> {
             let has_room = |subnet: &ipnet::IpNet| {
                 subnet.addr().is_ipv6() || shape.prefix.is_none_or(|p| subnet.prefix_len() <= p)
             };
-            if found
-                .is_some_and(|found| get(&found.labels, label::SETTINGS) == hash && found.subnets.iter().all(has_room))
-            {
+            let settings = |found: &'a Network| {
+                self.app.adopted.networks.get(&found.id).map_or(get(&found.labels, label::SETTINGS), |hash| hash)
+            };
+            if found.is_some_and(|found| settings(found) == hash && found.subnets.iter().all(has_room)) {
                 continue;
             }
             self.fresh.insert(name);
@@ -202,8 +204,7 @@ impl<'a> Planner<'a> {
             track.push(Step::OpenPath { plug: plug.into() });
         }
         let is_lost = self.facts.lost_logins.contains(&edge.user);
-        let granted = LoginState::Granted(offer.grant_digest(edge));
-        if is_lost || self.app.login(&edge.user).is_none_or(|login| login.state != granted) {
+        if is_lost || !is_granted(self.app, edge, offer) {
             self.because(if is_lost { Reason::LoginLost(plug.into()) } else { Reason::GrantOutdated(plug.into()) });
             track.push(Step::Grant { plug: plug.into() });
         }
@@ -223,7 +224,8 @@ impl<'a> Planner<'a> {
         let serve = Vec::from_iter((is_detached || is_renewed).then_some(Step::ServeConsumers));
         self.stage([serve]);
 
-        if self.app.routes != shape.routes || self.facts.gateway_astray {
+        let is_network_new = shape.routes.values().any(|route| self.fresh.contains(&*route.network));
+        if self.app.routes != shape.routes || self.facts.gateway_astray || is_network_new {
             self.because(Reason::RoutesAstray);
             self.stage([vec![Step::SwitchRoutes]]);
         }

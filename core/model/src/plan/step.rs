@@ -114,6 +114,9 @@ pub enum Ailment {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     // What the declared change does.
+    AdoptsContainer { name: String, is_replaced: bool },
+    AdoptsVolume(String),
+    AdoptsBind(String),
     ServiceAdded(String),
     ServiceReplaced { service: String, order: UpdateOrder },
     ServiceRemoved(String),
@@ -141,6 +144,7 @@ pub enum Reason {
     ImageMoved(String),
     RevokePending { plug: String, provider: Party },
     ConsumerWaiting(Party),
+    SweepPending,
     Unfinished,
     RecordLost,
 }
@@ -148,6 +152,14 @@ pub enum Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::AdoptsContainer { name, is_replaced: true } => {
+                write!(f, "container `{name}` is taken over and replaced")
+            }
+            Self::AdoptsContainer { name, is_replaced: false } => {
+                write!(f, "container `{name}` is taken over and removed: the app has no such service")
+            }
+            Self::AdoptsVolume(name) => write!(f, "volume `{name}` is taken over with its data"),
+            Self::AdoptsBind(path) => write!(f, "bind mount `{path}` is taken over with its data"),
             Self::ServiceAdded(service) => write!(f, "service `{service}` starts"),
             Self::ServiceReplaced { service, order: UpdateOrder::StartFirst } => {
                 write!(f, "service `{service}` restarts without downtime: the new container starts first")
@@ -195,6 +207,7 @@ impl fmt::Display for Reason {
                 write!(f, "an old login of plug `{plug}` at `{provider}` is still to be revoked")
             }
             Self::ConsumerWaiting(consumer) => write!(f, "{} has yet to follow a change here", list([consumer])),
+            Self::SweepPending => write!(f, "a provider that it has left is still to be removed"),
             Self::Unfinished => write!(f, "a change was begun and not finished"),
             Self::RecordLost => write!(f, "the record is missing and is to be recovered from what runs"),
         }

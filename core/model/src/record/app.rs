@@ -41,6 +41,12 @@ pub struct App {
     pub jobs: BTreeSet<String>,
     /// The containers that were seen healthy, each with a digest of the settings that `docker update` can alter.
     pub containers: BTreeMap<String, String>,
+    /// The data that an image other than the applied revision's has been started on, until a commit.
+    pub opened: BTreeSet<String>,
+    /// How often a volume that may have held data was made anew. Consumers are then granted again.
+    pub rebirths: u32,
+    /// The providers that it has left, one of which may be waiting to be removed.
+    pub departed: BTreeSet<Party>,
     /// Host ports that a released app has given up.
     pub yielded: BTreeSet<PortKey>,
     pub adopted: Adopted,
@@ -51,12 +57,15 @@ pub struct App {
 /// What was taken over from a Compose project.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Adopted {
+    pub project: Option<String>,
     /// Engine names of volumes, by their keys.
     pub volumes: BTreeMap<String, String>,
     /// The project's directory on the host, which backs its relative bind mounts.
     pub directory: Option<String>,
     /// Ids of the project's containers and networks, until they have been replaced.
     pub objects: BTreeSet<String>,
+    /// The settings that each network of the project is taken to have, by its id. It is kept until they change.
+    pub networks: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,6 +125,9 @@ impl App {
             shipped: BTreeSet::new(),
             jobs: BTreeSet::new(),
             containers: BTreeMap::new(),
+            opened: BTreeSet::new(),
+            rebirths: 0,
+            departed: BTreeSet::new(),
             yielded: BTreeSet::new(),
             adopted: Adopted::default(),
             inherited: false,
@@ -158,13 +170,28 @@ impl App {
     /// Everything in this record that must never be printed.
     pub fn all_secrets(&self) -> impl Iterator<Item = &Secret> {
         let supplied = self.revisions().flat_map(|revision| revision.spec.secrets.values());
-        self.generated.values().chain(supplied).chain(self.logins.iter().map(|login| &login.password))
+        let edges = self.revisions().flat_map(|revision| revision.edges.values());
+        let handed_over = edges.flat_map(|edge| edge.secret_outputs.iter().filter_map(|name| edge.outputs.get(name)));
+        self.generated
+            .values()
+            .chain(supplied)
+            .chain(handed_over)
+            .chain(self.logins.iter().map(|login| &login.password))
     }
 
     /// The digests of the bundles and manifests that it names.
     pub fn blobs(&self) -> BTreeSet<String> {
         let specs = self.revisions().map(|revision| &revision.spec).chain(&self.kept);
         specs.map(|spec| spec.source.bundle.clone()).chain(self.shipped.iter().cloned()).collect()
+    }
+
+    /// The names of the images that were built for its revisions.
+    pub fn built_images(&self) -> BTreeSet<&str> {
+        let images = self
+            .revisions()
+            .flat_map(|revision| revision.shape.services.values())
+            .map(|service| &*service.image.reference);
+        images.filter(|reference| reference.starts_with(crate::draft::BUILT)).collect()
     }
 
     /// Whether it never ran and left nothing behind, so that forgetting it loses nothing.
@@ -186,6 +213,7 @@ impl App {
             self.applied = Some(revision);
             self.kept = None;
             self.inherited = false;
+            self.opened.clear();
         }
         self.abandon();
     }
@@ -225,6 +253,7 @@ impl App {
     }
 
     pub fn revoked(&mut self, user: &str) {
+        self.departed.extend(self.login(user).map(|login| login.holding.provider.clone()));
         match self.login(user).map(|login| &login.state) {
             Some(LoginState::Retired { keep: true }) => self.set_login_state(user, LoginState::Dormant),
             _ => self.logins.retain(|login| login.user != user),

@@ -36,10 +36,13 @@ pub struct Endpoint {
 const LOCATING: [&str; 9] = ["host", "hostname", "port", "url", "uri", "endpoint", "issuer", "address", "server"];
 
 impl Endpoint {
-    /// A digest of where it points.
+    /// A digest of where it points, and of whether logins are minted there.
     pub fn location(&self) -> String {
         let locates = |name: &str| LOCATING.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
-        digest::short(&self.values.iter().filter(|(name, _)| locates(name)).collect::<Vec<_>>(), 16)
+        digest::short(
+            &(self.values.iter().filter(|(name, _)| locates(name)).collect::<Vec<_>>(), self.minting.is_some()),
+            16,
+        )
     }
 
     /// Values and secrets together.

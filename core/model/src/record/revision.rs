@@ -107,6 +107,8 @@ pub struct Edge {
     /// `None` for a connection, which lies outside the target.
     pub link: Option<Link>,
     pub outputs: Secrets,
+    /// The outputs that are a connection's own secrets.
+    pub secret_outputs: Vec<String>,
     pub env: Secrets,
     pub params: BTreeMap<String, Vec<String>>,
     /// A digest of what the provider contributed, to notice when that changes.
@@ -162,6 +164,7 @@ pub struct Image {
     pub reference: String,
     pub id: String,
     pub policy: PullPolicy,
+    pub platform: Option<String>,
     pub user: String,
     pub volumes: Vec<String>,
     pub exposed: Vec<String>,

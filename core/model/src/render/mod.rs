@@ -77,6 +77,11 @@ pub fn render(draft: &Draft, images: &BTreeMap<String, Image>) -> Result<Rendere
     Ok(renderer.out)
 }
 
+/// The name of the network that an app shares with the gateway.
+pub fn gateway_network(app: &App) -> String {
+    format!("{}_gateway-{:.6}", app.address.project(), app.id)
+}
+
 /// The labels that make an object this app's.
 pub fn ownership(app: &App, name: &str) -> Labels {
     let (project, address) = (app.address.project(), app.address.to_string());

@@ -20,12 +20,12 @@ const USUAL_PREFIX: u8 = 27;
 
 /// Engine 28 and later also ask networks for names in this order, so the app's own come first.
 pub fn private_endpoint(aliases: &[&str]) -> Value {
-    json!({"Aliases": aliases, "GwPriority": -1})
+    json!({"Aliases": aliases, "GwPriority": -1_000_000})
 }
 
 impl Renderer<'_> {
     pub(super) fn gateway_network(&self) -> String {
-        format!("{}_gateway-{:.6}", self.project, self.draft.app.id)
+        super::gateway_network(&self.draft.app)
     }
 
     /// The service whose network stack this one uses, if that can join further networks.

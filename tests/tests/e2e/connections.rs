@@ -1,0 +1,63 @@
+//! A PostgreSQL that Plugwire does not manage, whose administrator is no superuser, as at a cloud provider.
+
+use std::time::Duration;
+
+use plugwire_tests::{Cli, both_clis, eventually};
+
+use crate::stack::*;
+
+both_clis!(logins_are_minted_and_revoked_outside);
+
+const PASSWORD: &str = "adm!n $ecret'";
+
+/// Starts the server, and gives the address that containers reach it at.
+fn outside_server(stack: &Stack, name: &str, port: u16) -> String {
+    let publish = format!("172.17.0.1:{port}:5432");
+    let settings = ["-e", "POSTGRES_PASSWORD=root", "-e", "POSTGRES_INITDB_ARGS=--auth-host=scram-sha-256"];
+    stack
+        .bed
+        .docker(&[&["run", "-d", "--name", name, "-p", &publish], &settings[..], &["postgres:18.3-alpine"]].concat());
+    eventually("the server is up", Duration::from_secs(60), || stack.sh(name, "pg_isready -h 127.0.0.1").success);
+    stack.admin_sql(name, &format!("CREATE ROLE admin LOGIN CREATEDB CREATEROLE PASSWORD $p${PASSWORD}$p$"));
+    format!("host = \"172.17.0.1\", port = \"{port}\"")
+}
+
+fn logins_are_minted_and_revoked_outside(cli: Cli) {
+    let stack = Stack::new(cli);
+    let (first, second) = (outside_server(&stack, "first", 5433), outside_server(&stack, "second", 5434));
+    let secrets = format!("secrets = {{ password = {} }}", quoted(PASSWORD));
+    let managed = |place: &str, secrets: &str| {
+        format!(
+            "resource \"plugwire_connection\" \"managed\" {{\nname = \"managed\"\nsocket = \"postgres\"\n\
+             source = \"builtin:postgres\"\nvalues = {{ {place}, user = \"admin\" }}\n{secrets}\n}}\n"
+        )
+    };
+    let blog =
+        |body: &str| notes("blog", &format!("integrations = {{ db = plugwire_connection.managed.ref }}\n{body}"));
+    stack.config(&[&managed(&first, "secrets = { password = \"wrong-one\" }"), &blog("")]);
+    stack.ws.apply().fails().says("the `grant` hook of `@managed`").says("password authentication failed");
+    stack.deploy(&[&managed(&first, &secrets), &blog("")]);
+    stack.mark("blog");
+    let login = stack.login_of("blog");
+    assert_eq!(stack.logins("first"), ["admin", &login.user]);
+    stack.sh("blog-web-1", "env; cat /bindings/db/*").ok().never_says(PASSWORD);
+    assert!(!stack.ws.state().to_string().contains("$ecret"));
+
+    stack.deploy(&[&managed(&first, &secrets), &notes("blog", "")]);
+    assert_eq!(stack.logins("first"), ["admin"]);
+    stack.ws.run(&["state", "rm", "plugwire_connection.managed"]).ok();
+    stack.ws.run(&["import", "plugwire_connection.managed", "@managed"]).ok();
+    stack.deploy(&[&managed(&first, ""), &blog("")]);
+    stack.assert_marked("blog");
+
+    stack.config(&[&managed(&second, ""), &blog("")]);
+    stack.ws.apply().fails().says("[secrets-needed]");
+    stack.deploy(&[&managed(&second, &secrets), &blog("")]);
+    assert_eq!((stack.logins("first").len(), stack.logins("second").len()), (1, 2));
+
+    stack.deploy(&[&postgres("postgres"), &notes("blog", WIRED)]);
+    assert_eq!(stack.logins("second"), ["admin"]);
+    assert_eq!(stack.containers(), ["blog-web-1", "first", POSTGRES, "second"]);
+    let databases = format!("SELECT count(*) FROM pg_database WHERE datname = '{}'", login.database);
+    assert_eq!([stack.admin_sql("first", &databases), stack.admin_sql("second", &databases)], ["1", "1"]);
+}
