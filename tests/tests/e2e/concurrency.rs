@@ -1,13 +1,13 @@
 //! Two runs, or two generations of one resource, on one target.
 
-use plugwire_tests::{Cli, Workspace, both_clis};
+use plugwire_tests::{Cli, Output, Workspace, both_clis};
 
 use crate::edges::{TO_KV, file_provider};
 use crate::stack::*;
 
 both_clis!(renaming_replacing_and_moving_keep_the_app, takeover_needs_the_same_settings_or_the_same_owner);
 
-fn apply_together(workspaces: [&Workspace; 2]) -> [plugwire_tests::Output; 2] {
+fn apply_together(workspaces: [&Workspace; 2]) -> [Output; 2] {
     workspaces.map(|ws| ws.spawn(&["apply", "-auto-approve"])).map(|run| run.wait())
 }
 
@@ -27,7 +27,7 @@ fn two_pipelines_share_a_host_a_provider_and_the_gateway() {
         "source = \"builtin:postgres\"\nports = { \"127.0.0.1:5439\" = \"postgres:5432\" }",
     )]);
     let provider = stack.ws.spawn(&["apply", "-auto-approve"]);
-    apply_together(pipelines.each_ref()).map(|output| output.ok());
+    drop(apply_together(pipelines.each_ref()).map(Output::ok));
     provider.wait().ok();
     for name in names.concat() {
         assert_eq!(stack.page(&format!("{name}.test"), "/cgi-bin/sql"), stack.login_of(name).user);
@@ -47,7 +47,7 @@ fn two_pipelines_on_one_app_take_turns() {
     let resources = [file_provider("kv", ""), tiny("blog", "", TO_KV)].concat();
     stack.config(&[&resources]);
     configure(&other, GATEWAY, &[&resources]);
-    apply_together([&stack.ws, &other]).map(|output| output.ok());
+    drop(apply_together([&stack.ws, &other]).map(Output::ok));
     assert_eq!(stack.containers(), ["blog-web-1", "kv-web-1"]);
     assert_eq!(stack.sh("kv-web-1", "ls /data/users").ok().stdout.trim(), stack.env("blog-web-1", "KV_USER"));
     assert_eq!(stack.attributes("blog")["id"], attributes(&other, "blog")["id"]);

@@ -125,8 +125,8 @@ fn what_plugwire_does_not_own_is_never_touched() {
             "the network `blog_default` exists",
         ),
         (&["create", "--name", "blog-web-1"], &["rm", "blog-web-1"], "the container `blog-web-1` exists"),
-        (&["create", "--name", "x", "-l", "com.docker.compose.project=blog"], &["rm", "x"], "adopt = \"blog\""),
-        (&["create", "--name", "x", "-v", &format!("{path}:/host")], &["rm", "x"], "keeps its data in"),
+        (&["create", "--name", "twin", "-l", "com.docker.compose.project=blog"], &["rm", "twin"], "adopt = \"blog\""),
+        (&["create", "--name", "twin", "-v", &format!("{path}:/host")], &["rm", "twin"], "keeps its data in"),
     ];
     for (create, remove, message) in obstacles {
         stack.bed.docker(&[create, if create[0] == "create" { &sleeper } else { &[] }].concat());

@@ -150,7 +150,7 @@ impl<'a> Run<'a> {
             Step::Grant { plug } => self.grant(plug).await,
             Step::Launch { instance, index } => self.launch(instance, *index).await,
             Step::Start(instance) => docker.start(&self.id(instance), &instance.name).await,
-            Step::Unpause(instance) => docker.unpause(&self.id(instance), &instance.name).await,
+
             Step::Stop(instance) => docker.stop(&self.id(instance), &instance.name).await,
             Step::Remove(instance) => self.remove(instance).await,
             Step::Rename { instance, to } => self.rename(instance, to).await,

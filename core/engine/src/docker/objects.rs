@@ -36,13 +36,6 @@ impl Docker {
         self.call(&format!("start {name}"), self.api.start_container(id, None)).await.map(drop)
     }
 
-    pub async fn unpause(&self, id: &str, name: &str) -> Result<()> {
-        self.call(&format!("unpause {name}"), async {
-            unless_already(self.api.unpause_container(id).await, &["is not paused"])
-        })
-        .await
-    }
-
     /// Waits for as long as the container's own grace period.
     pub async fn stop(&self, id: &str, name: &str) -> Result<()> {
         self.long_call(&format!("stop {name}"), async { found(self.api.stop_container(id, None).await).map(drop) })

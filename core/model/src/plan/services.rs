@@ -221,7 +221,8 @@ impl<'a> Planner<'a> {
         let (steps, ailment) = match container.state {
             State::Exited(_) if service.job => (Track::new(), Some(Ailment::Unverified)),
             State::Exited(_) => (vec![Step::Start(this())], Some(Ailment::Stopped)),
-            State::Paused => (vec![Step::Unpause(this())], Some(Ailment::Paused)),
+            // Only unpaused, it would count as unhealthy until the engine's next check.
+            State::Paused => (restart(), Some(Ailment::Paused)),
             State::Unhealthy | State::Restarting => (restart(), Some(Ailment::Unhealthy)),
             _ if follows => (restart(), Some(Ailment::Unverified)),
             _ => (Track::new(), (!self.app.containers.contains_key(&container.id)).then_some(Ailment::Unverified)),

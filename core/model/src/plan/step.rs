@@ -34,7 +34,6 @@ pub enum Step {
         index: usize,
     },
     Start(Instance),
-    Unpause(Instance),
     Stop(Instance),
     Remove(Instance),
     Rename {
@@ -80,7 +79,7 @@ impl fmt::Display for Step {
             Self::Grant { plug } => write!(f, "grant the login of the plug {plug}"),
             Self::Launch { instance, .. } => write!(f, "create and start {}", instance.name),
             Self::Start(instance) => write!(f, "start {}", instance.name),
-            Self::Unpause(instance) => write!(f, "unpause {}", instance.name),
+
             Self::Stop(instance) => write!(f, "stop {}", instance.name),
             Self::Remove(instance) => write!(f, "remove {}", instance.name),
             Self::Rename { instance, to } => write!(f, "rename {} to {to}", instance.name),
