@@ -87,6 +87,46 @@ enum PlugwireStatus plugwire_check_required(const char *request, char **result);
 enum PlugwireStatus plugwire_validate_folder(const char *request, char **result);
 
 /**
+ * Lists the requirements and providers in an inventory, with what a sketch of further needs would add.
+ *
+ * # Safety
+ * As for `plugwire_parse_token`.
+ */
+enum PlugwireStatus plugwire_footprint(const char *request, char **result);
+
+/**
+ * Gives one action, with its reason, for each provider in an inventory.
+ *
+ * # Safety
+ * As for `plugwire_parse_token`.
+ */
+enum PlugwireStatus plugwire_plan(const char *request, char **result);
+
+/**
+ * Says what a proposed change does to consumers, data and certificates, and gives its plan id.
+ *
+ * # Safety
+ * As for `plugwire_parse_token`.
+ */
+enum PlugwireStatus plugwire_impact(const char *request, char **result);
+
+/**
+ * Like `plugwire_impact`, and refuses the change unless the consent in the request is enough.
+ *
+ * # Safety
+ * As for `plugwire_parse_token`.
+ */
+enum PlugwireStatus plugwire_check_consent(const char *request, char **result);
+
+/**
+ * Says what a change came to, from an inventory that was observed afterwards.
+ *
+ * # Safety
+ * As for `plugwire_parse_token`.
+ */
+enum PlugwireStatus plugwire_receipt(const char *request, char **result);
+
+/**
  * Frees a result. Null is ignored.
  *
  * # Safety

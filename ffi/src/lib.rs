@@ -64,6 +64,51 @@ pub unsafe extern "C" fn plugwire_validate_folder(request: *const c_char, result
     unsafe { boundary::answer(request, result, api::call::<api::ValidateFolder>) }
 }
 
+/// Lists the requirements and providers in an inventory, with what a sketch of further needs would add.
+///
+/// # Safety
+/// As for `plugwire_parse_token`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugwire_footprint(request: *const c_char, result: *mut *mut c_char) -> PlugwireStatus {
+    unsafe { boundary::answer(request, result, api::call::<api::AskFootprint>) }
+}
+
+/// Gives one action, with its reason, for each provider in an inventory.
+///
+/// # Safety
+/// As for `plugwire_parse_token`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugwire_plan(request: *const c_char, result: *mut *mut c_char) -> PlugwireStatus {
+    unsafe { boundary::answer(request, result, api::call::<api::AskPlan>) }
+}
+
+/// Says what a proposed change does to consumers, data and certificates, and gives its plan id.
+///
+/// # Safety
+/// As for `plugwire_parse_token`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugwire_impact(request: *const c_char, result: *mut *mut c_char) -> PlugwireStatus {
+    unsafe { boundary::answer(request, result, api::call::<api::AskImpact>) }
+}
+
+/// Like `plugwire_impact`, and refuses the change unless the consent in the request is enough.
+///
+/// # Safety
+/// As for `plugwire_parse_token`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugwire_check_consent(request: *const c_char, result: *mut *mut c_char) -> PlugwireStatus {
+    unsafe { boundary::answer(request, result, api::call::<api::CheckConsent>) }
+}
+
+/// Says what a change came to, from an inventory that was observed afterwards.
+///
+/// # Safety
+/// As for `plugwire_parse_token`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn plugwire_receipt(request: *const c_char, result: *mut *mut c_char) -> PlugwireStatus {
+    unsafe { boundary::answer(request, result, api::call::<api::AskReceipt>) }
+}
+
 /// Frees a result. Null is ignored.
 ///
 /// # Safety

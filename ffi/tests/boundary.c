@@ -26,7 +26,8 @@ static void *merge_often(void *seed) {
 
 int main(void) {
     const Call calls[] = {plugwire_parse_token, plugwire_diff, plugwire_merge, plugwire_check_required,
-                          plugwire_validate_folder};
+                          plugwire_validate_folder, plugwire_footprint, plugwire_plan, plugwire_impact,
+                          plugwire_check_consent, plugwire_receipt};
     static char deep[100000];
     memset(deep, '[', sizeof deep - 1);
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {

@@ -14,6 +14,11 @@ static const struct {
     {"merge ", plugwire_merge},
     {"check_required ", plugwire_check_required},
     {"validate_folder ", plugwire_validate_folder},
+    {"footprint ", plugwire_footprint},
+    {"plan ", plugwire_plan},
+    {"impact ", plugwire_impact},
+    {"check_consent ", plugwire_check_consent},
+    {"receipt ", plugwire_receipt},
 };
 
 int main(void) {

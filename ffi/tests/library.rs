@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use plugwire_model::api;
-use plugwire_tests::merge_cases;
+use plugwire_tests::{assert_fits_schema, merge_cases};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -123,6 +123,64 @@ fn each_other_call_answers() {
             .any(|found| found["place"] == json!({"file": "compose.yaml", "line": 3}))
     );
     driver.finish();
+}
+
+#[test]
+fn the_reports_answer_and_fit_their_schemas() {
+    let mut driver = Driver::start();
+    let inventory = json!({"complete": true, "nodes": {
+        "pg": {"id": "1", "changes": 1, "health": "working", "volumes": ["pg_data"], "provision": {"kind": "pg", "app": null, "plug": null},
+               "sockets": {"sql": {"holds_data": true, "function": "its database"}}},
+        "blog": {"id": "2", "health": "working", "revision": "r", "plugs": {"db": {"capability": "sql", "provider": "pg", "socket": "sql"}}},
+    }});
+    assert_fits_schema("inventory", &inventory);
+    let mut ask = |call: &str, mut request: Value| {
+        request["inventory"] = inventory.clone();
+        driver.call(call, &request)
+    };
+    let plan = &ask("plan", json!({}))["result"];
+    assert_fits_schema("provider-plan", plan);
+    assert_eq!(plan["actions"][0]["action"], "reuse");
+
+    let sketch = json!({"catalog": {"kv": {"sockets": {"cache": []}, "memory": 5}}, "sketch": {"app": "blog", "needs": ["cache"]}});
+    let footprint = &ask("footprint", sketch)["result"];
+    assert_fits_schema("footprint", footprint);
+    assert_eq!(
+        [&footprint["providers"][1]["name"], &footprint["providers"][1]["standing"]],
+        ["shared-kv", "additional"]
+    );
+
+    let mut purge = json!({"subject": "pg", "proposal": {"action": "purge"}});
+    let answer = ask("impact", purge.clone())["result"].clone();
+    assert_fits_schema("impact", &answer["impact"]);
+    assert_eq!(answer["lacking"], json!(["acknowledge", "confirm", "delete_data"]));
+    for list in ["acknowledge", "confirm", "delete_data"] {
+        assert_eq!(ask("check_consent", purge.clone())["diagnostics"][0]["code"], "consent-needed", "without {list}");
+        purge["consent"][list] = json!([answer["impact"]["plan_id"]]);
+    }
+    assert_eq!(ask("check_consent", purge)["ok"], true);
+
+    for (revision, status) in [(json!("r"), "complete"), (json!("other"), "failed"), (json!(null), "failed")] {
+        let receipt = &ask("receipt", json!({"subject": "blog", "revision": revision}))["result"];
+        assert_fits_schema("receipt", receipt);
+        assert_eq!(receipt["status"], status);
+    }
+    driver.finish();
+}
+
+#[test]
+fn the_schemas_are_current() {
+    use plugwire_model::{inventory, report};
+    let schemas = [
+        ("inventory", schemars::schema_for!(inventory::Inventory)),
+        ("footprint", schemars::schema_for!(report::Footprint)),
+        ("provider-plan", schemars::schema_for!(report::ProviderPlan)),
+        ("impact", schemars::schema_for!(report::Impact)),
+        ("receipt", schemars::schema_for!(report::Receipt)),
+    ];
+    for (name, schema) in schemas {
+        plugwire_tests::assert_current(&format!("docs/schemas/{name}.json"), &format!("{:#}\n", schema.as_value()));
+    }
 }
 
 #[test]

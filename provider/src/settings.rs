@@ -2,15 +2,16 @@
 
 use std::str::FromStr;
 
-use plugwire_engine::{Options, RegistryLogin, Target, builtin_names};
+use plugwire_engine::{Catalogs, Options, RegistryLogin, Target, builtin_names};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::gateway::{self, Tls, Wishes};
-use plugwire_model::identity::Name;
+use plugwire_model::identity::{Name, Reference, check_word};
+use plugwire_model::report::Consent;
 use plugwire_model::secret::Secret;
 use plugwire_model::text::list;
 
-use crate::plugin::schema::Type::{Bool, Number, Object, ObjectMap, Text, TextMap};
+use crate::plugin::schema::Type::{Bool, Number, Object, ObjectMap, Text, TextList, TextMap};
 use crate::plugin::schema::{Schema, optional, required};
 use crate::plugin::value::Value;
 
@@ -61,6 +62,19 @@ pub fn schema() -> Schema {
                 ObjectMap(login),
                 "Logins by registry address, above Docker's config and credential helpers.",
             ),
+            optional(
+                "defaults",
+                TextMap,
+                "Capability to provider reference: what `auto` takes for a plug that has no provider yet.",
+            ),
+            optional("catalogs", TextList, "Folders of further catalogue entries, one app folder in each subfolder."),
+            optional(
+                "acknowledge",
+                TextList,
+                "Plan ids whose consequences you have read. Also `PLUGWIRE_ACKNOWLEDGE`, with commas.",
+            ),
+            optional("confirm", TextList, "Plan ids that are to go ahead. Also `PLUGWIRE_CONFIRM`."),
+            optional("delete_data", TextList, "Plan ids that may delete data. Also `PLUGWIRE_DELETE_DATA`."),
             optional(
                 "strict_removals",
                 Bool,
@@ -129,6 +143,25 @@ pub fn read(config: &Value) -> Result<Options> {
     };
     options.registry_logins =
         config["registry_auth"].entries().filter_map(|(address, it)| Some((address.into(), login(it)?))).collect();
+
+    options.defaults = config["defaults"].text_map();
+    for (capability, reference) in &options.defaults {
+        let checked = check_word("capability", capability).and(reference.parse::<Reference>());
+        errors.keep(checked.map_err(|error| error.on(&["defaults", capability])));
+    }
+    let catalogs = Catalogs::new(config["catalogs"].items().map(Into::into).collect());
+    options.catalogs = errors.keep(catalogs.map_err(|error| error.on(&["catalogs"]))).unwrap_or_default();
+    let ids = |name: &str| {
+        let variable = std::env::var(format!("PLUGWIRE_{}", name.to_uppercase())).unwrap_or_default();
+        config[name]
+            .items()
+            .chain(variable.split(','))
+            .map(|id| id.trim().to_lowercase())
+            .filter(|id| !id.is_empty())
+            .collect()
+    };
+    options.consent =
+        Consent { acknowledge: ids("acknowledge"), confirm: ids("confirm"), delete_data: ids("delete_data") };
 
     options.strict_removals = config["strict_removals"].is_true();
     match std::env::var("PLUGWIRE_STRICT_REMOVALS").unwrap_or_default().to_lowercase().as_str() {

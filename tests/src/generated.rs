@@ -12,3 +12,15 @@ pub fn assert_current(path: &str, content: &str) {
     }
     assert!(std::fs::read_to_string(file).is_ok_and(|kept| kept == content), "{path} is stale: run `make generate`");
 }
+
+/// Fails unless `value` is valid under the schema of that name in the manual.
+#[track_caller]
+pub fn assert_fits_schema(name: &str, value: &serde_json::Value) {
+    let (path, mut schemas) = (repo_path(&format!("docs/schemas/{name}.json")), boon::Schemas::new());
+    let schema = boon::Compiler::new().compile(path.to_str().unwrap(), &mut schemas).unwrap();
+    schemas.validate(value, schema).unwrap_or_else(|error| panic!("{error:#}\nin {value:#}"));
+    assert!(
+        schemas.validate(&serde_json::json!({"version": "1", "nodes": 1}), schema).is_err(),
+        "the schema takes anything"
+    );
+}

@@ -21,7 +21,7 @@ mod wire;
 mod workspace;
 
 pub use bed::Bed;
-pub use generated::assert_current;
+pub use generated::{assert_current, assert_fits_schema};
 pub use load::{Load, Tally};
 pub use output::Output;
 pub use pebble::Pebble;

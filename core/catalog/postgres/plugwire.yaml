@@ -1,1 +1,4 @@
 generate: [POSTGRES_PASSWORD]
+data:
+  databases: volume
+memory: 64m

@@ -3,6 +3,7 @@
 service: postgres
 port: 5432
 provides: [sql]
+function: its SQL database
 params: [extensions, locale]
 
 outputs:

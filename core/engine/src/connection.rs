@@ -6,7 +6,11 @@ use plugwire_model::change::Claim;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Party;
+use plugwire_model::inventory::Inventory;
 use plugwire_model::record::{Body, Connection, Endpoint, Key, Phase, Records};
+use plugwire_model::report::{Action, Proposal, impact};
+use plugwire_model::text::list;
+use plugwire_model::world::World;
 
 use crate::control::Control;
 use crate::converge::Outcome;
@@ -24,7 +28,7 @@ pub struct ConnectionRequest {
 }
 
 impl ConnectionRequest {
-    fn next(&self, records: &Records, replacing: bool) -> Result<Connection> {
+    fn next(&self, host: &Host, records: &Records, world: &World, replacing: bool) -> Result<Connection> {
         let (party, title, mut endpoint) = (self.party.clone(), self.claim.title().clone(), self.endpoint.clone());
         let Some(stored) = records.connections.get(&party) else {
             // Consumers know it by its id, also if its record was lost.
@@ -34,7 +38,7 @@ impl ConnectionRequest {
                 .flat_map(|app| app.logins.iter().map(|login| &login.holding).chain(&app.holdings));
             let known = holdings.find(|holding| holding.provider == party).map(|holding| holding.provider_id.clone());
             let id = known.unwrap_or_else(|| entropy().derive(&"id", 32));
-            return Ok(Connection { party, id, title, phase: Phase::Live, endpoint, former: Vec::new() });
+            return Ok(Connection { party, id, title, phase: Phase::Live, endpoint, changes: 0, former: Vec::new() });
         };
         endpoint.inherit(&stored.endpoint, self.secrets_supplied)?;
         if stored.phase == Phase::Live && !replacing {
@@ -50,6 +54,13 @@ impl ConnectionRequest {
                 .into());
         }
         let mut next = Connection { title, phase: Phase::Live, ..Connection::clone(stored) };
+        if endpoint.place() != stored.endpoint.place() {
+            let proposal = Proposal::Move {
+                to: format!("a connection to {}", list(endpoint.place().iter().map(|(_, value)| value))),
+            };
+            host.options.consent.check(&impact(&Inventory::of(records, world), &party.to_string(), &proposal, 0))?;
+            next.changes += 1;
+        }
         next.repoint(endpoint, |location| {
             logins().any(|(_, login)| login.holding.endpoint.as_deref() == Some(location))
         });
@@ -59,8 +70,9 @@ impl ConnectionRequest {
 
 impl Host {
     pub async fn preview_connection(&self, request: &ConnectionRequest, replacing: bool) -> Result<Preview> {
-        let records = self.planned_records(&self.snapshot().await?.world.records);
-        let next = match request.next(&records, replacing) {
+        let world = &self.snapshot().await?.world;
+        let records = self.planned_records(&world.records);
+        let next = match request.next(self, &records, world, replacing) {
             Err(errors) if errors.has(Code::AppExists) => {
                 return Ok(Preview {
                     acts: true,
@@ -84,7 +96,11 @@ impl Host {
         let patience = control.all_patience();
         let storing = || async {
             let held = self.lease(Key::Party(request.party.clone()), control).await?;
-            let next = self.records().await.and_then(|records| request.next(&records, false)).map(Arc::new);
+            let next = self
+                .observe()
+                .await
+                .and_then(|seen| request.next(self, &seen.world.records, &seen.world, false))
+                .map(Arc::new);
             if let Ok(next) = &next {
                 held.stage(Some(Body::Connection(next.clone()))).await;
             }
@@ -92,7 +108,7 @@ impl Host {
         };
         let outcome = loop {
             match storing().await {
-                Ok(connection) => break Outcome { done: Some(connection), diagnostics: Diagnostics::default() },
+                Ok(connection) => break Outcome::new(Some(connection), Diagnostics::default()),
                 Err(errors) if self.waits_out(&errors, &patience).await => {}
                 Err(errors) => break errors.into(),
             }
@@ -119,7 +135,7 @@ impl Host {
             }
             let mut connection = Connection { phase: Phase::Released, ..Connection::clone(&stored) };
             held.save(|| Body::Connection(Arc::new(connection.clone()))).await?;
-            if self.see_off_consumers(party, control).await? {
+            if self.see_off_consumers(party, control).await? == Some(Action::RemoveRuntime) {
                 self.remove_hook_containers(&connection.id).await?;
                 (connection.phase, connection.former) = (Phase::Destroyed, Vec::new());
                 connection.endpoint.secrets.clear();

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::sync::OnceLock;
+
 use bollard::models::ContainerInspectResponse;
 use futures_util::future::try_join_all;
 use plugwire_model::compose::PullPolicy;
 use plugwire_model::diagnostic::Result;
 use plugwire_model::digest;
+use plugwire_model::identity::Party;
+use plugwire_model::inventory::Inventory;
 use plugwire_model::offer::Offer;
 use plugwire_model::record::{App, Edge, LoginState};
+use plugwire_model::report::{Consent, ProviderPlan, provider_plan};
 use plugwire_model::wiring::Hook;
 use plugwire_model::world::{Facts, World};
 use tokio::sync::OnceCell;
@@ -26,11 +31,27 @@ pub struct Snapshot {
     /// The users that each provider's socket has. `None` where it could not say.
     users: PerKey<(String, String), OnceCell<Option<BTreeSet<String>>>>,
     pub served: OnceCell<Option<Served>>,
+    inventory: OnceLock<Inventory>,
+    providers: OnceLock<ProviderPlan>,
 }
 
 impl Snapshot {
     pub fn new(world: World) -> Self {
-        Self { world, facts: PerKey::default(), users: PerKey::default(), served: OnceCell::new() }
+        let (facts, users, served, inventory, providers) = Default::default();
+        Self { world, facts, users, served, inventory, providers }
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.inventory.get_or_init(|| Inventory::of(&self.world.records, &self.world))
+    }
+
+    pub fn providers(&self, consent: &Consent) -> &ProviderPlan {
+        self.providers.get_or_init(|| provider_plan(self.inventory(), consent))
+    }
+
+    /// The apps and connections that nothing needs and that are to be stopped or removed.
+    pub fn leaving(&self, consent: &Consent) -> Vec<Party> {
+        self.providers(consent).leaving().into_iter().filter_map(|planned| planned.provider.parse().ok()).collect()
     }
 }
 
@@ -59,25 +80,29 @@ pub fn fingerprint(container: &ContainerInspectResponse) -> String {
 impl Host {
     pub(crate) async fn facts(&self, app: &App, snapshot: &Snapshot) -> Result<Facts> {
         let gathering = || async {
-            let (altered, lost_logins, moved_images, gateway_astray) = tokio::try_join!(
-                self.altered(app, &snapshot.world),
+            let (found, lost_logins, moved_images, gateway_astray) = tokio::try_join!(
+                self.inspect_all(app, &snapshot.world),
                 self.lost_logins(app, snapshot),
                 self.moved_images(app),
                 self.is_gateway_astray(app, snapshot),
             )?;
-            Result::<_>::Ok(Facts { altered, lost_logins, moved_images, gateway_astray })
+            let ids = |is_so: &dyn Fn(&String, &ContainerInspectResponse) -> bool| {
+                found.iter().filter(|(id, found)| is_so(id, found)).map(|(id, _)| id.clone()).collect()
+            };
+            let altered =
+                ids(&|id, found| app.containers.get(id).is_some_and(|recorded| *recorded != fingerprint(found)));
+            let failing =
+                ids(&|_, found| found.state.as_ref().and_then(|state| state.health.as_ref()?.failing_streak) > Some(0));
+            Result::<_>::Ok(Facts { altered, failing, lost_logins, moved_images, gateway_astray })
         };
         snapshot.facts.get(app.id.clone()).get_or_try_init(gathering).await.cloned()
     }
 
-    async fn altered(&self, app: &App, world: &World) -> Result<BTreeSet<String>> {
-        let known = world.containers_of(app).filter_map(|container| app.containers.get_key_value(&container.id));
-        let checks = known.map(|(id, recorded)| async move {
-            Result::<_>::Ok(
-                self.docker.inspect(id).await?.filter(|found| fingerprint(found) != *recorded).map(|_| id.clone()),
-            )
+    async fn inspect_all(&self, app: &App, world: &World) -> Result<Vec<(String, ContainerInspectResponse)>> {
+        let inspecting = world.containers_of(app).map(|container| async {
+            Result::<_>::Ok(self.docker.inspect(&container.id).await?.map(|found| (container.id.clone(), found)))
         });
-        Ok(try_join_all(checks).await?.into_iter().flatten().collect())
+        Ok(try_join_all(inspecting).await?.into_iter().flatten().collect())
     }
 
     async fn lost_logins(&self, app: &App, snapshot: &Snapshot) -> Result<BTreeSet<String>> {

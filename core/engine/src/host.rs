@@ -9,6 +9,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostics, Result};
 use plugwire_model::gateway::Wishes;
 use plugwire_model::record::{App, Records};
+use plugwire_model::report::Consent;
 use plugwire_model::secret::Redactor;
 use plugwire_model::world::World;
 use tokio::time::Instant;
@@ -19,6 +20,7 @@ use crate::docker_config::RegistryLogin;
 use crate::facts::Snapshot;
 use crate::inspect::Planned;
 use crate::share::{Batched, PerKey, lock};
+use crate::source::Catalogs;
 use crate::store::{Blobs, NOT_A_BLOB, Store};
 use crate::subnets::Reserved;
 use crate::target::{Target, Way};
@@ -27,7 +29,6 @@ use crate::target::{Target, Way};
 const BOOT_LIMIT: Duration = Duration::from_secs(120);
 
 /// The settings that are the same for every target.
-#[derive(Clone, Debug)]
 pub struct Options {
     pub gateway: Wishes,
     /// Images in place of the built-ins' own, by the built-in's name.
@@ -35,13 +36,17 @@ pub struct Options {
     pub subnet_pool: Ipv4Net,
     pub registry_logins: BTreeMap<String, RegistryLogin>,
     pub strict_removals: bool,
+    /// Capability to provider reference, for `auto`.
+    pub defaults: BTreeMap<String, String>,
+    pub catalogs: Catalogs,
+    pub consent: Consent,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (gateway, images, registry_logins) = Default::default();
+        let (gateway, images, registry_logins, defaults, catalogs, consent) = Default::default();
         let subnet_pool = Ipv4Net::new_assert([10, 213, 0, 0].into(), 16);
-        Self { gateway, images, subnet_pool, registry_logins, strict_removals: false }
+        Self { gateway, images, subnet_pool, registry_logins, strict_removals: false, defaults, catalogs, consent }
     }
 }
 

@@ -1,17 +1,17 @@
 //! Looking without touching: what an app is like now, and what a change would do to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use plugwire_model::change::{Change, Claim, Declaration};
+use plugwire_model::change::{Change, Claim};
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::{self, Reason};
-use plugwire_model::record::{App, Body, Phase, Records};
+use plugwire_model::record::{App, Body, Connection, Phase, Records};
 use plugwire_model::rows::{Integrations, Token};
 use plugwire_model::source::Bundle;
 
-use crate::converge::{Prepared, Request, Scene};
+use crate::converge::{Request, Scene};
 use crate::host::Host;
 use crate::share::lock;
 
@@ -24,6 +24,7 @@ pub struct Planned {
     bodies: BTreeMap<Party, Body>,
     /// Those whose future could not be told, because their configuration is not fully known yet.
     unknown: Vec<Party>,
+    destroyed: BTreeSet<String>,
     pub bundles: BTreeMap<String, Arc<Bundle>>,
 }
 
@@ -54,11 +55,31 @@ impl Host {
         let Some(app) = world.records.apps.get(address) else {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
-        let drift = plan::drift(app, world, &self.facts(app, &snapshot).await?, &self.options.gateway);
-        let is_present = app.phase == Phase::Live
-            || world.records.is_half_removed(&Party::App(address.clone()))
-            || app.phase == Phase::Destroyed && world.records.is_sweep_owed(app);
+        let (party, leaving) = (Party::App(address.clone()), snapshot.leaving(&self.options.consent));
+        let is_half_removed = app.phase == Phase::Destroying || leaving.contains(&party);
+        // A run may have died between this app leaving a provider and that provider's removal.
+        let is_neighbour = |other: &Party| matches!(other, Party::App(other) if other.scope == address.scope && app.phase == Phase::Live);
+        let owes_sweep = leaving.iter().any(|other| app.departed.contains(other) || is_neighbour(other));
+        let mut drift = self.drift(app, &snapshot, &world.records).await?;
+        drift.extend(
+            [(is_half_removed, Reason::Unfinished), (owes_sweep, Reason::SweepPending)]
+                .into_iter()
+                .filter_map(|(is_so, reason)| is_so.then_some(reason)),
+        );
+        drift.dedup();
+        let is_present = app.phase == Phase::Live && app.provision.is_none()
+            || is_half_removed
+            || app.phase == Phase::Destroyed && owes_sweep;
         Ok(Inspection::Found { app: app.clone(), drift, is_present })
+    }
+
+    /// The connection, if it is live or its destroy has work left.
+    pub async fn connection(&self, party: &Party) -> Result<Option<Arc<Connection>>> {
+        let snapshot = self.snapshot().await?;
+        let is_present = |found: &&Arc<Connection>| {
+            found.phase == Phase::Live || snapshot.leaving(&self.options.consent).contains(party)
+        };
+        Ok(snapshot.world.records.connections.get(party).filter(is_present).cloned())
     }
 
     /// The records as this process last saw them, or has since made them.
@@ -92,7 +113,7 @@ impl Host {
     async fn try_preview(&self, request: &Request, replacing: bool) -> Result<Preview> {
         let snapshot = self.snapshot().await?;
         let records = self.planned_records(&snapshot.world.records);
-        let scene = Scene { world: &snapshot.world, records: &records, control: None };
+        let scene = Scene { snapshot: &snapshot, records: &records, control: None, provisioned: &[] };
         let mut app = self.starting_point(request, &scene).await?;
         if replacing && app.phase == Phase::Live && matches!(request.change, Change::Own { .. }) {
             app.phase = Phase::Released;
@@ -111,20 +132,25 @@ impl Host {
         }
 
         let before = app.clone();
-        let Prepared { mut app, rendered, bundle, warnings: more, adopted } =
-            self.prepare(app, spec, request, &scene).await?;
-        warnings.extend(more);
-        let consequences = [adopted, plan::consequences(&before, &rendered.revision, &records)].concat();
-        lock(&self.planned).bundles.insert(rendered.revision.spec.source.bundle.clone(), bundle);
-        app.pending = Some(rendered.revision);
-        app.commit();
-        self.plan_body(Party::App(request.address.clone()), Body::App(Arc::new(app)));
+        let prepared = self.prepare(app, spec, request, &scene).await?;
+        let goal = &prepared.rendered.revision;
+        warnings.extend(prepared.warnings.clone());
+        let consequences = [prepared.reasons.clone(), plan::consequences(&before, goal, &records)].concat();
+        lock(&self.planned).bundles.insert(goal.spec.source.bundle.clone(), prepared.bundle.clone());
+        self.plan_body(Party::App(request.address.clone()), Body::App(prepared.outcome()));
         Ok(Preview { acts, consequences, warnings })
     }
 
     /// Says that the party will be made or changed in ways that cannot be told yet.
     pub fn plan_unknown(&self, party: &Party) {
         lock(&self.planned).unknown.push(party.clone());
+    }
+
+    /// Notes that the app or connection is to be destroyed, and gives all that are so far.
+    pub(crate) fn plan_destroyed(&self, name: &str) -> BTreeSet<String> {
+        let mut planned = lock(&self.planned);
+        planned.destroyed.insert(name.into());
+        planned.destroyed.clone()
     }
 
     /// Whether a preview of this process has found that the party will be made or changed.
@@ -160,11 +186,7 @@ impl Host {
     /// Whether the error is about an app or provider whose future is not known, and so may well not be one.
     fn depends_on_unknown(&self, error: &Diagnostic, request: &Request) -> bool {
         let is_unknown = |party: &Party| lock(&self.planned).unknown.contains(party);
-        let (Change::Own { declaration: Declaration { tokens, .. }, .. } | Change::Guest { tokens, .. }) =
-            &request.change
-        else {
-            return false;
-        };
+        let Some(tokens) = request.change.tokens() else { return false };
         let names_unknown = |token: &Token<Integrations>| match token {
             Token::Add(plug, reference) => {
                 error.setting.get(1) == Some(plug)

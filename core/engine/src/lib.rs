@@ -15,6 +15,8 @@ mod hooks;
 mod host;
 mod images;
 mod inspect;
+mod needs;
+mod reports;
 mod share;
 mod source;
 mod store;
@@ -29,7 +31,7 @@ pub use docker_config::RegistryLogin;
 pub use host::{Fleet, Host, Options};
 pub use inspect::{Inspection, Preview};
 pub use share::{lock, nonce};
-pub use source::{Origin, Source, builtin_names, off_thread};
+pub use source::{Catalogs, Origin, Source, builtin_names, off_thread};
 pub use target::Target;
 pub use transport::check_certificate;
 

@@ -4,6 +4,7 @@ use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::gateway::RouteTls;
 use crate::identity::Party;
+use crate::needs::Provision;
 use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title};
 use crate::rows::{Hosts, Integrations, Kind, Rows, Table, Token, Tokens};
 
@@ -78,11 +79,45 @@ pub enum Change {
         tokens: Tokens,
         tls: RouteTls,
     },
+    /// Runs a catalogue entry for its consumers. Without a source it runs as it last did.
+    Provision {
+        provision: Provision,
+        source: Option<SourceId>,
+        ephemeral: bool,
+    },
     /// Nothing new is declared: mend drift and follow the providers.
     Repair,
 }
 
 impl Change {
+    /// Whether it says what the app itself is, and so brings it to life.
+    pub fn declares(&self) -> bool {
+        matches!(self, Self::Own { .. } | Self::Provision { .. })
+    }
+
+    pub fn tokens(&self) -> Option<&Tokens> {
+        match self {
+            Self::Own { declaration: Declaration { tokens, .. }, .. } | Self::Guest { tokens, .. } => Some(tokens),
+            Self::Provision { .. } | Self::Repair => None,
+        }
+    }
+
+    /// Marks the record as this change's, before it is carried out.
+    pub fn take_charge(&self, app: &mut App) {
+        if self.declares() && app.phase != Phase::Live {
+            // An empty token means that nobody is known to hold it.
+            (app.phase, app.title.token) = (Phase::Live, String::new());
+            app.yielded.clear();
+        }
+        match self {
+            Self::Own { .. } => app.provision = None,
+            Self::Provision { provision, .. } => {
+                (app.provision, app.title.token) = (Some(provision.clone()), "provisioned".into())
+            }
+            Self::Guest { .. } | Self::Repair => {}
+        }
+    }
+
     /// Whether it only takes a guest's rows away, which must succeed whatever becomes of the app.
     pub fn is_withdrawal(&self) -> bool {
         let Self::Guest { tokens, .. } = self else { return false };
@@ -102,9 +137,34 @@ impl Change {
                 tokens,
                 strict,
             ),
+            Self::Provision { provision, .. } if app.spec().is_some() && app.provision.as_ref() != Some(provision) => {
+                Err(Diagnostic::error(
+                    Code::NeedForeign,
+                    format!("`{}` exists, and Plugwire did not provision it", app.address),
+                )
+                .into())
+            }
+            Self::Provision { source, ephemeral, .. } => {
+                let mut spec = stored.clone();
+                if let Some(source) = source {
+                    spec.source = SourceId {
+                        image: source.image.clone().or(stored.source.image.clone()),
+                        ..pinned(source, &stored.source)
+                    };
+                }
+                // It lasts from the moment that one lasting app has used it.
+                spec.settings.ephemeral = *ephemeral && (app.spec().is_none() || app.ephemeral);
+                Ok((spec, Diagnostics::default()))
+            }
             Self::Repair => Ok((stored, Diagnostics::default())),
         }
     }
+}
+
+/// A built-in stays as it was first deployed, whatever this version of Plugwire has under its name.
+fn pinned(new: &SourceId, stored: &SourceId) -> SourceId {
+    let is_same_builtin = new.builtin.is_some() && new.digest == stored.digest;
+    SourceId { image: new.image.clone(), ..if is_same_builtin { stored } else { new }.clone() }
 }
 
 fn has_add<K: Kind>(tokens: &[Token<K>]) -> bool {
@@ -114,10 +174,7 @@ fn has_add<K: Kind>(tokens: &[Token<K>]) -> bool {
 fn declare(app: &App, stored: Spec, claim: &Claim, new: &Declaration, strict: bool) -> Result<(Spec, Diagnostics)> {
     let base = if matches!(claim, Claim::Create(_)) { &Rows::default() } else { &stored.rows };
     let (rows, warnings) = base.merge(&new.tokens, strict)?.into_parts();
-    let mut source = new.source.clone();
-    if source.builtin.is_some() && source.digest == stored.source.digest {
-        source.bundle = stored.source.bundle.clone();
-    }
+    let source = pinned(&new.source, &stored.source);
     let (secrets, settings) = (new.secrets.clone(), new.settings.clone());
     let spec = Spec { source, rows, guests: stored.guests.clone(), secrets, settings };
 
@@ -156,7 +213,7 @@ fn add_guest(
     // Removing a row that has passed to another resource is no replay, so strict mode has no say in it.
     let mut warnings = Diagnostics::default();
     let mut tokens = tokens.clone();
-    let others = spec.all_rows();
+    let others = Spec { settings: Settings::default(), source: SourceId::default(), ..spec.clone() }.all_rows();
     drop_passed_on(app, &mut tokens.integrations, &others.integrations, &mut warnings);
     drop_passed_on(app, &mut tokens.hosts, &others.hosts, &mut warnings);
     let (rows, merge_warnings) = stored.merge(&tokens, strict)?.into_parts();

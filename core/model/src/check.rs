@@ -14,6 +14,10 @@ use crate::wiring::Wiring;
 pub fn spec(spec: &Spec, wiring: &Wiring, gateway: &Settings) -> Diagnostics {
     let mut found = Diagnostics::default();
     let rows = spec.all_rows();
+    if spec.settings.ephemeral && spec.settings.adopt.is_some() {
+        let error = Diagnostic::error(Code::SettingInvalid, "an app that adopts a project cannot be ephemeral");
+        found.push(error.detail("Plugwire does not delete data that it did not make.").on(&["ephemeral"]));
+    }
     for name in rows.vars.keys() {
         let other = match (spec.secrets.contains_key(name), wiring.generate.contains_key(name)) {
             (true, _) => "in `secrets`",

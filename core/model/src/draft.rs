@@ -7,14 +7,14 @@ use crate::compose::{self, Build, Project, PullPolicy};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::edges::Resolver;
 use crate::gateway::{RouteTls, Settings};
-use crate::identity::Address;
+use crate::identity::{Address, Reference};
 use crate::offer::{self, Texts};
-use crate::record::{App, Edge, Image, Records, Revision, Secrets, Spec};
+use crate::record::{App, Edge, Image, Profile, Records, Revision, Secrets, Spec};
 use crate::rows::HostKey;
 use crate::secret::Secret;
 use crate::source::{Bundle, Folder, Inputs, Rendering, Survey};
 use crate::template::Context;
-use crate::wiring::Wiring;
+use crate::wiring::{Plug, Wiring};
 use crate::{check, digest};
 
 /// The start of the name of every image that Plugwire builds. Its tag covers all that goes into it.
@@ -96,12 +96,12 @@ impl Spec {
 }
 
 impl<'a> Draft<'a> {
-    /// Resolves `spec` against the providers in `records`. New secrets derive from `entropy`.
+    /// Resolves `spec` against the providers in `records`, with those `chosen` for its needs. New secrets derive from `entropy`.
     pub fn new(
         mut app: App,
         spec: Spec,
         bundle: &'a Bundle,
-        records: &Records,
+        (records, chosen): (&Records, &BTreeMap<String, Reference>),
         gateway: &Settings,
         entropy: &Secret,
     ) -> Result<Self> {
@@ -118,8 +118,10 @@ impl<'a> Draft<'a> {
         let context = |edges: &BTreeMap<String, Edge>| offer::context(&address, &spec, &secrets, &urls, edges);
 
         let mut errors = check::spec(&spec, &wiring, gateway);
-        let own_plugs: BTreeSet<_> = spec.rows.integrations.keys().map(String::as_str).collect();
-        let edges = errors.keep(Resolver { spec: &spec, wiring: &wiring, records, entropy }.resolve(&mut app, context));
+        let own_plugs: BTreeSet<_> =
+            spec.rows.integrations.keys().chain(spec.needs().map(|need| &need.plug)).map(String::as_str).collect();
+        let edges =
+            errors.keep(Resolver { spec: &spec, wiring: &wiring, records, chosen, entropy }.resolve(&mut app, context));
         errors.keep(wiring.check_required(&own_plugs, &context(&BTreeMap::new())));
         let warnings = errors.finish()?;
         let mut draft = Self::load(app, spec, urls, edges.unwrap_or_default(), bundle, wiring)?;
@@ -129,7 +131,7 @@ impl<'a> Draft<'a> {
 
     /// The draft of a recorded revision, to go back to it.
     pub fn again(app: App, revision: &Revision, bundle: &'a Bundle) -> Result<Self> {
-        let Revision { spec, urls, edges, shape: _ } = revision.clone();
+        let Revision { spec, urls, edges, .. } = revision.clone();
         Self::load(app, spec, urls, edges, bundle, bundle.wiring()?)
     }
 
@@ -154,6 +156,21 @@ impl<'a> Draft<'a> {
         let warnings = on_source(std::mem::take(&mut project.warnings));
         check::services(&project, &wiring, &spec.all_rows()).finish()?;
         Ok(Self { app, spec, urls, edges, bundle, wiring, project, context, warnings })
+    }
+
+    pub fn profile(&self) -> Profile {
+        let is_required = |plug: &Plug| plug.is_required(&self.context).unwrap_or(true);
+        let files =
+            self.wiring.plugs.iter().map(|(name, plug)| (name.clone(), (plug.socket.clone(), is_required(plug))));
+        let needs = self.spec.needs().map(|need| (need.plug.clone(), (need.capability.clone(), true)));
+        Profile { plugs: files.chain(needs).collect(), data: self.wiring.data.clone(), memory: self.wiring.memory }
+    }
+
+    /// What to expect of an image that the engine has not been asked about: that it is like the service's last.
+    pub fn assumed(&self, service: &str, wanted: &Wanted) -> Image {
+        let last = self.app.applied.as_ref().and_then(|applied| applied.shape.services.get(service));
+        let Image { user, volumes, exposed, .. } = last.map(|last| last.image.clone()).unwrap_or_default();
+        self.pinned(service, wanted).unwrap_or_else(|| Image { user, volumes, exposed, ..wanted.unresolved() })
     }
 
     /// The image of each service.

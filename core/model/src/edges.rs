@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::digest;
 use crate::identity::Party;
 use crate::identity::Reference;
+use crate::needs::Need;
 use crate::offer::{Offer, Texts};
 use crate::record::{App, Edge, Holding, Link, Login, LoginState, Phase, Records, Secrets, Spec};
 use crate::secret::Secret;
@@ -19,6 +20,8 @@ pub struct Resolver<'a> {
     pub spec: &'a Spec,
     pub wiring: &'a Wiring,
     pub records: &'a Records,
+    /// The provider chosen for each `auto` and `dedicated`.
+    pub chosen: &'a BTreeMap<String, Reference>,
     pub entropy: &'a Secret,
 }
 
@@ -32,7 +35,9 @@ impl Resolver<'_> {
         let mut errors = Diagnostics::default();
         let mut edges = BTreeMap::new();
         for (plug, reference) in self.spec.all_rows().integrations {
-            let edge = self.edge(app, &plug, &reference).map_err(|error| error.on(&["integrations", &plug]));
+            let edge = self
+                .edge(app, &plug, self.chosen.get(&plug).unwrap_or(&reference))
+                .map_err(|error| error.on(&["integrations", &plug]));
             edges.extend(errors.keep(edge).map(|edge| (plug, edge)));
         }
         let mut errors = errors.finish()?;
@@ -57,8 +62,8 @@ impl Resolver<'_> {
 
     fn edge(&self, app: &mut App, plug: &str, reference: &Reference) -> Result<Edge> {
         let (offer, chosen) = self.provider(app, plug, reference)?;
-        let socket = match self.wiring.plugs.get(plug) {
-            Some(file) => offer.choose(plug, Some(&file.socket), chosen)?,
+        let socket = match wanted_names(self.spec, self.wiring, plug).last() {
+            Some(wanted) => offer.choose(plug, Some(wanted), chosen)?,
             None if self.wiring.plugs.is_empty() => offer.choose(plug, None, chosen)?,
             None => offer.choose(plug, Some(plug), chosen).map_err(|_| self.wiring.unknown_plug(plug))?,
         };
@@ -75,6 +80,9 @@ impl Resolver<'_> {
         }
         let login = self.login(app, holding);
         let offered = offer.offered(&login)?;
+        // A connection that only hands over its values has named them after the plug already.
+        let prefix =
+            self.spec.need(plug).filter(|_| offer.socket(&socket).is_some()).map(Need::prefix).unwrap_or_default();
         let network = format!("{}_plug-{plug}-{}", app.address.project(), digest::short(&(offer.id(), &socket), 6));
         Ok(Edge {
             provider: offer.party(),
@@ -85,7 +93,7 @@ impl Resolver<'_> {
             link: offered.service.map(|(service, alias)| Link { network, service, alias }),
             secret_outputs: offer.secret_names().filter(|name| offered.outputs.contains_key(*name)).cloned().collect(),
             outputs: conceal(offered.outputs),
-            env: conceal(offered.env),
+            env: conceal(offered.env.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value)).collect()),
             params: BTreeMap::new(),
         })
     }
@@ -93,10 +101,7 @@ impl Resolver<'_> {
     fn provider<'r>(&self, app: &App, plug: &str, reference: &'r Reference) -> Result<(Offer<'_>, Option<&'r str>)> {
         let tenant = &app.address.scope.tenant;
         let chosen = if let Reference::App { socket, .. } = reference { socket.as_deref() } else { None };
-        let party = reference.party(&app.address.scope).ok_or_else(|| {
-            Diagnostic::error(Code::SettingInvalid, format!("`{reference}` is not supported yet"))
-                .detail("Declare the provider as a `plugwire_app` and use its `ref`.")
-        })?;
+        let party = reference.party(&app.address.scope).expect("a provider was chosen for each `auto` and `dedicated`");
         if party == Party::App(app.address.clone()) {
             let error = Diagnostic::error(Code::SettingInvalid, format!("the plug `{plug}` leads to its own app"));
             return Err(error.detail("An app's services already reach each other by name.").into());
@@ -177,6 +182,14 @@ impl Resolver<'_> {
         }
         Ok(())
     }
+}
+
+/// The names that the plug's socket must answer to: its need's capability, and what its plug file asks for.
+pub fn wanted_names<'a>(spec: &'a Spec, wiring: &'a Wiring, plug: &str) -> Vec<&'a str> {
+    let capability = spec.need(plug).map(|need| &*need.capability);
+    let socket =
+        wiring.plugs.get(plug).map(|file| &*file.socket).filter(|socket| capability.is_none() || *socket != plug);
+    capability.into_iter().chain(socket.filter(|socket| Some(*socket) != capability)).collect()
 }
 
 /// Letters and digits alone, so that it is a valid database, bucket and vhost name without quoting.

@@ -7,6 +7,8 @@
 //! 3. [`draft`] resolves its [`edges`] against each provider's [`offer`].
 //! 4. [`render`] turns the draft into Docker objects, and [`conflicts`] finds what is in their way.
 //! 5. [`plan`] compares them with the observed [`world`] and the [`record`], and lists the steps.
+//!
+//! Beside that path, [`needs`] chooses providers and [`report`] says what a change means, both from an [`inventory`].
 
 pub mod adopt;
 pub mod api;
@@ -24,12 +26,16 @@ pub mod files;
 pub mod gateway;
 pub mod graph;
 pub mod identity;
+pub mod inventory;
 pub mod limits;
 pub mod minting;
+pub mod needs;
 pub mod offer;
 pub mod plan;
+pub mod proposal;
 pub mod record;
 pub mod render;
+pub mod report;
 pub mod rows;
 pub mod secret;
 pub mod shipping;

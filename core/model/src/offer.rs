@@ -11,7 +11,7 @@ use crate::identity::{Address, Party};
 use crate::record::{App, Connection, Edge, Endpoint, Holding, Login, Phase, Records, Revision, Secrets, Spec};
 use crate::rows::{HostKey, port_number};
 use crate::template::Context;
-use crate::text::list;
+use crate::text::{list, variable_name};
 use crate::wiring::{Hook, Socket, render_all};
 
 pub type Texts = BTreeMap<String, String>;
@@ -191,8 +191,7 @@ impl<'a> Offer<'a> {
     pub fn offered(&self, login: &Login) -> Result<Offered> {
         let mut outputs = self.basics(login)?;
         let Some(socket) = self.socket(&login.holding.socket) else {
-            let variable =
-                |name: &str| format!("{}_{name}", login.holding.plug).replace(['-', '.'], "_").to_uppercase();
+            let variable = |name: &str| variable_name(&format!("{}_{name}", login.holding.plug));
             let env = outputs.iter().map(|(name, value)| (variable(name), value.clone())).collect();
             return Ok(Offered { outputs, env, service: None });
         };
@@ -215,8 +214,7 @@ impl<'a> Offer<'a> {
 
     /// The environment of a hook.
     pub fn hook_env(&self, login: Option<&Login>, params: &BTreeMap<String, Vec<String>>) -> Result<Texts> {
-        let named =
-            |prefix: &str, name: &str| format!("PLUGWIRE_{prefix}{}", name.replace(['-', '.'], "_").to_uppercase());
+        let named = |prefix: &str, name: &str| format!("PLUGWIRE_{prefix}{}", variable_name(name));
         let basics = login.map(|login| self.basics(login)).transpose()?.unwrap_or_default();
         let mut env: Texts = basics.into_iter().map(|(name, value)| (named("", &name), value)).collect();
         env.extend(params.iter().map(|(name, values)| (named("PARAM_", name), values.join("\n"))));

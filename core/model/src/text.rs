@@ -15,6 +15,11 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// A name as part of an environment variable's.
+pub fn variable_name(name: &str) -> String {
+    name.replace(['-', '.'], "_").to_uppercase()
+}
+
 /// Implements serde through `Display` and a `FromStr` that fails with a diagnostic.
 macro_rules! serde_as_text {
     ($($kind:ty),*) => {$(

@@ -108,6 +108,8 @@ pub struct Volume {
 pub struct Facts {
     /// Ids of containers that were changed in place.
     pub altered: BTreeSet<String>,
+    /// Ids of containers whose health checks are failing.
+    pub failing: BTreeSet<String>,
     /// Users whose logins their providers no longer have.
     pub lost_logins: BTreeSet<String>,
     /// Services with `pull_policy: always` whose tag has moved.

@@ -8,6 +8,7 @@ use plugwire_model::gateway::{self, RouteTls};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::Reason;
 use plugwire_model::record::{App, Phase};
+use plugwire_model::report::Proposal;
 use plugwire_model::rows::HostKey;
 use plugwire_model::{check, draft};
 
@@ -84,6 +85,13 @@ impl Resource for AppResource {
         let source = request.as_ref().and_then(|request| request.source.as_ref());
         plan.planned.set("source_digest", source.map_or(Value::Unknown, |source| source.id.digest.as_str().into()));
 
+        if !plan.replaced_by.is_empty() {
+            let part = |name: &str| plan.planned[name].text().unwrap_or("(not yet known)").to_owned();
+            let to = format!("`{}/{}@{}` on {}", part("tenant"), part("name"), part("environment"), part("target"));
+            let before = known(location::app_party(&plan.prior)?)?;
+            call.host(&plan.prior).await?.check_consent(&before, &Proposal::Move { to }).await?;
+        }
+
         // A replacement is planned again, as a create.
         let host = if plan.replaced_by.is_empty() { call.host_to_plan(plan).await? } else { None };
         let acts = match (host, request.filter(|_| config.is_known() && session.is_known())) {
@@ -94,10 +102,15 @@ impl Resource for AppResource {
             }
         };
         if acts || plan.planned != plan.prior {
-            plan.planned.set("status", Value::Unknown);
-            plan.planned.set("drift", Value::Unknown);
+            ["status", "drift", "receipt"].into_iter().for_each(|name| plan.planned.set(name, Value::Unknown));
             plan.planned.set("urls", planned_urls(call, plan));
         }
+        Ok(())
+    }
+
+    async fn plan_delete(&self, call: &Call, prior: &Value) -> Result<()> {
+        let party = Party::App(call.address(prior)?);
+        call.warn(call.host(prior).await?.preview_destroy(&party).await?);
         Ok(())
     }
 
@@ -106,13 +119,16 @@ impl Resource for AppResource {
         let request = request(call, address, prior, &with_location(config, &planned)).await?;
         check_digest(&planned, request.source.as_ref().map(|source| &source.id))?;
         let host = call.host_to_apply(prior, &planned, &control).await?;
-        let app = call.conclude(host.converge(&request, &control).await)?;
+        let mut outcome = host.converge(&request, &control).await;
+        let receipt = outcome.receipt.take();
+        let app = call.conclude(outcome)?;
+        planned.set("receipt", receipt.as_ref().map(|receipt| serde_json::json!(receipt).to_string()));
         if !planned["urls"].is_known() {
             planned.set("urls", stored_urls(&planned, &app));
         }
         planned.set("id", &*app.id);
         planned.set(TOKEN, &*app.title.token);
-        Ok(with_drift(planned, Vec::new()))
+        Ok(with_drift(planned, receipt.map(|receipt| receipt.pending).unwrap_or_default()))
     }
 
     async fn delete(&self, call: &Call, prior: &Value) -> Result<()> {

@@ -3,6 +3,7 @@
 use plugwire_engine::Origin;
 use plugwire_model::diagnostic::{Diagnostics, Result};
 use plugwire_model::identity::{Name, Scope, check_word};
+use plugwire_model::needs::{Need, check_distinct};
 use plugwire_model::record::{OnFailure, Secrets, Settings, Spec};
 use plugwire_model::rows::{Vars, parse_table};
 use plugwire_model::secret::Secret;
@@ -29,6 +30,16 @@ pub fn schema() -> Schema {
         optional("secrets", TextMap, "Like `vars`, and in no plan or state. A changed value is noticed by itself.")
             .write_only(),
         optional("rotate", TextMap, "Plug to any text. A new text gives the plug a new login and revokes the old."),
+        optional(
+            "needs",
+            TextSet,
+            "Capabilities to provide for, as `capability` or `capability.plug`. Each is a plug that is wired `auto` unless `integrations` names it.",
+        ),
+        optional(
+            "ephemeral",
+            Bool,
+            "For previews and tests: destroying or replacing the app deletes its volumes, databases and buckets.",
+        ),
         optional("profiles", TextSet, "The Compose profiles to enable."),
         optional("shared_with", TextSet, "Other tenants whose apps may be wired to this one."),
         optional(
@@ -53,6 +64,7 @@ pub fn schema() -> Schema {
         computed("status", Text, "`healthy`, or `drifted` while `drift` is not empty."),
         computed("drift", TextList, "How the target departed from the app's record at the last refresh."),
         computed("source_digest", Text, "A digest of the files that the app uses. It binds a saved plan to them."),
+        computed("receipt", Text, "JSON: what was observed after the last change."),
         token_attribute(),
     ];
     Schema { description: "A Compose app on a Docker host.", attributes: [own, location::attributes()].concat() }
@@ -87,9 +99,14 @@ pub fn settings(config: &Value) -> Result<Settings> {
         config["on_failure"].text().map_or(Ok(OnFailure::Auto), |word| serde_json::from_value(word.into()));
     let on_failure =
         errors.keep(on_failure.map_err(|_| invalid(&["on_failure"], "Write \"auto\", \"rollback\" or \"halt\".")));
+    let need = |text: &str| errors.keep(text.parse::<Need>().map_err(|error| error.on(&["needs"])));
+    let needs = config["needs"].items().filter_map(need).collect();
+    errors.keep(check_distinct(&needs));
     let mut profiles: Vec<_> = config["profiles"].items().map(String::from).collect();
     profiles.sort();
     errors.finish().map(|_| Settings {
+        needs,
+        ephemeral: config["ephemeral"].is_true(),
         rotate: config["rotate"].text_map(),
         profiles,
         shared_with,
@@ -102,8 +119,11 @@ pub fn settings(config: &Value) -> Result<Settings> {
 /// Brings the state's settings to the stored ones, leaving alone those that mean the same.
 pub fn refresh_settings(state: &mut Value, stored: &Settings) -> Result<()> {
     let attributes = |settings: &Settings| {
-        let Settings { rotate, profiles, shared_with, side_by_side, adopt, on_failure } = settings.clone();
+        let Settings { needs, ephemeral, rotate, profiles, shared_with, side_by_side, adopt, on_failure } =
+            settings.clone();
         [
+            ("needs", Value::list(needs)),
+            ("ephemeral", Value::Bool(ephemeral)),
             ("rotate", Value::map(rotate)),
             ("profiles", Value::list(profiles)),
             ("shared_with", Value::list(shared_with)),

@@ -98,16 +98,11 @@ impl Resource for ConnectionResource {
     }
 
     async fn read(&self, call: &Call, mut state: Value) -> Result<Value> {
-        let records = call.host(&state).await?.known_records().await?;
-        let Some(connection) = records
-            .connections
-            .get(&known(party(&state)?)?)
-            .filter(|found| found.phase == Phase::Live || records.is_half_removed(&found.party))
-        else {
+        let Some(connection) = call.host(&state).await?.connection(&known(party(&state)?)?).await? else {
             return Ok(Value::Null);
         };
         if state[TOKEN].text() == Some(&connection.title.token) {
-            refresh(&mut state, connection);
+            refresh(&mut state, &connection);
         }
         Ok(state)
     }

@@ -8,6 +8,7 @@ mod guest;
 mod location;
 mod lookup;
 mod maps;
+mod reports;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -29,7 +30,11 @@ pub const MANAGED: &[(&str, &dyn Resource)] = &[
     ("plugwire_deployment_host", &guest::GuestResource::Host),
     ("plugwire_integrations", &guest::GuestResource::Integrations),
 ];
-pub const DATA: &[(&str, &dyn Lookup)] = &[("plugwire_app", &lookup::AppLookup)];
+pub const DATA: &[(&str, &dyn Lookup)] = &[
+    ("plugwire_app", &lookup::AppLookup),
+    ("plugwire_footprint", &reports::FootprintLookup),
+    ("plugwire_impact", &reports::ImpactLookup),
+];
 pub const EPHEMERAL: &[(&str, &dyn Lookup)] = &[("plugwire_binding", &binding::Binding)];
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(20 * 60);

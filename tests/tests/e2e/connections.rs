@@ -52,10 +52,10 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
 
     stack.config(&[&managed(&second, ""), &blog("")]);
     stack.ws.apply().fails().says("[secrets-needed]");
-    stack.deploy(&[&managed(&second, &secrets), &blog("")]);
+    stack.deploy_consenting(&[&managed(&second, &secrets), &blog("")]);
     assert_eq!((stack.logins("first").len(), stack.logins("second").len()), (1, 2));
 
-    stack.deploy(&[&postgres("postgres"), &notes("blog", WIRED)]);
+    stack.deploy_consenting(&[&postgres("postgres"), &notes("blog", WIRED)]);
     assert_eq!(stack.logins("second"), ["admin"]);
     assert_eq!(stack.containers(), ["blog-web-1", "first", POSTGRES, "second"]);
     let databases = format!("SELECT count(*) FROM pg_database WHERE datname = '{}'", login.database);

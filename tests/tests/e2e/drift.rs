@@ -103,11 +103,11 @@ fn a_missing_or_renamed_volume_is_flagged_at_plan() {
     assert_eq!(stack.cat("keeper-web-1", "/data/mark"), "kept");
 
     stack.config(&[&keeper("renamed")]);
-    stack.ws.plan().says("moves from `keeper_data` to `keeper_renamed`");
+    stack.ws.plan().fails().says("A service starts without the data in `keeper_data`");
     stack.config(&[&keeper("data")]);
     stack.bed.docker(&["rm", "-f", "keeper-web-1"]);
     stack.bed.docker(&["volume", "rm", "keeper_data"]);
-    stack.ws.plan().says("the volume `keeper_data` of `keeper` is missing");
+    stack.ws.plan().ok().says("the volume `keeper_data` of `keeper` is missing");
 }
 
 #[test]

@@ -33,12 +33,13 @@ fn one_apply_repoints_a_plug_and_removes_the_old_provider(cli: Cli) {
     let first = stack.login_of("blog");
 
     stack.config(&[&postgres("new"), &blog("new")]);
+    stack.consent_to(&stack.ws.plan().fails().says("Its data does not move"));
     stack.ws.plan().ok().says("the data of plug `db` does not move: it is kept at `old`");
     stack.converge().says("`old` is released: it keeps serving `blog`");
     assert_eq!(stack.containers(), ["blog-web-1", "new-postgres-1"]);
     assert_eq!(stack.sql("blog", "SELECT to_regclass('marks') IS NULL"), "t");
 
-    stack.deploy(&[&postgres("old"), &postgres("new"), &blog("old")]);
+    stack.deploy_consenting(&[&postgres("old"), &postgres("new"), &blog("old")]);
     stack.log_in("old-postgres-1", &first).fails().says("password authentication failed");
     stack.assert_marked("blog");
     assert_eq!((stack.logins("old-postgres-1").len(), stack.logins("new-postgres-1").len()), (1, 0));
@@ -69,9 +70,7 @@ fn rotation_under_load_fails_no_request(cli: Cli) {
     assert_eq!(stack.id("blog-web-1"), consumer);
 }
 
-/// A provider whose logins are files, and whose `greeting` output follows a var.
-pub fn file_provider(name: &str, body: &str) -> String {
-    let socket = r#"
+pub const KV_SOCKET: &str = r#"
 service: web
 port: 80
 grant: [sh, -c, 'mkdir -p /data/users && printf %s "$PLUGWIRE_PASSWORD" > "/data/users/$PLUGWIRE_USER"']
@@ -80,8 +79,11 @@ verify: [sh, -c, 'test "$(cat "/data/users/$PLUGWIRE_USER")" = "$PLUGWIRE_PASSWO
 outputs: { greeting: "{{ vars.GREETING | default('hello') }}" }
 env: { KV_GREETING: "{{ greeting }}", KV_HOST: "{{ host }}", KV_USER: "{{ user }}" }
 "#;
+
+/// A provider whose logins are files, and whose `greeting` output follows a var.
+pub fn file_provider(name: &str, body: &str) -> String {
     let compose = tiny_compose("    volumes: ['data:/data']\nvolumes: { data: }");
-    app(name, &format!("{}\n{body}", files(&[("compose.yaml", &compose), ("kv.socket.yaml", socket)])))
+    app(name, &format!("{}\n{body}", files(&[("compose.yaml", &compose), ("kv.socket.yaml", KV_SOCKET)])))
 }
 
 pub const TO_KV: &str = "integrations = { kv = plugwire_app.kv.ref }";

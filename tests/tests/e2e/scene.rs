@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use plugwire_tests::{Cli, Fault, FaultKind, Proxy};
+use plugwire_tests::{Cli, Fault, FaultKind, Output, Proxy};
 
 use crate::stack::*;
 
@@ -65,11 +65,25 @@ impl Scene {
     /// Applies with a fault at the `nth` call that changes something. Gives whether there were that many.
     pub fn apply_with_fault(&self, nth: usize, kind: FaultKind) -> bool {
         self.declare();
-        self.proxy.arm(Fault { nth, filter: changes_something, kind });
-        self.stack.ws.apply().never_says("[internal]").never_says("inconsistent");
+        let arm = || self.proxy.arm(Fault { nth, filter: changes_something, kind });
+        self.apply(arm).never_says("[internal]").never_says("inconsistent");
         let tripped = self.proxy.tripped();
         self.proxy.reset();
         tripped
+    }
+
+    /// Consents to a repoint if it is asked to. `prepare` comes before each try.
+    fn apply(&self, prepare: impl Fn()) -> Output {
+        let once = || {
+            prepare();
+            self.stack.ws.apply()
+        };
+        let first = once();
+        if !self.stack.consent_to(&first) {
+            return first;
+        }
+        self.proxy.reset();
+        once()
     }
 
     /// Lets the leases of a dead run lapse, without waiting for that.
@@ -80,7 +94,7 @@ impl Scene {
     /// Applies once, and checks everything. `after` names the occasion.
     pub fn converge(&mut self, after: &str) {
         self.declare();
-        let applied = self.stack.ws.apply();
+        let applied = self.apply(|| ());
         assert!(applied.success, "after {after}, with {:?}:\n{}", self.blog, applied.text);
         println!("checking after {after}: {:?}", self.blog);
         self.stack.ws.assert_settled();

@@ -62,6 +62,10 @@ pub fn configure(ws: &Workspace, provider: &str, resources: &[&str]) {
     ws.config(format!("provider \"plugwire\" {{\n{provider}\n}}\n{}", resources.concat()));
 }
 
+pub fn plan_ids(refusal: &Output) -> Vec<String> {
+    refusal.text.split("Plan id: `").skip(1).map(|rest| rest[..16].to_owned()).collect()
+}
+
 pub fn copy_folder(from: &Path, to: &Path) {
     let copied = std::process::Command::new("cp").arg("-R").args([from, to]).status();
     assert!(copied.unwrap().success());
@@ -107,6 +111,23 @@ impl Stack {
         let applied = self.ws.apply().ok();
         self.ws.assert_settled();
         applied
+    }
+
+    /// Agrees to the changes that a refusal names. Gives whether it names any.
+    pub fn consent_to(&self, refusal: &Output) -> bool {
+        let ids = plan_ids(refusal);
+        for name in ["ACKNOWLEDGE", "CONFIRM", "DELETE_DATA"].into_iter().filter(|_| !ids.is_empty()) {
+            self.ws.env(&format!("PLUGWIRE_{name}"), ids.join(","));
+        }
+        !ids.is_empty()
+    }
+
+    /// Like `deploy`, for a change that must be refused until it has consent.
+    #[track_caller]
+    pub fn deploy_consenting(&self, resources: &[&str]) -> Output {
+        self.config(resources);
+        assert!(self.consent_to(&self.ws.plan().fails()));
+        self.converge()
     }
 
     pub fn attributes(&self, label: &str) -> Value {

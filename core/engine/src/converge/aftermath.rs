@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use plugwire_model::change::Change;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -11,86 +10,120 @@ use plugwire_model::edges::is_behind;
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::plan;
 use plugwire_model::record::{App, Body, Key, Phase, Records};
+use plugwire_model::report::{Level, ProviderAction, Status};
 use plugwire_model::rows::PortKey;
 use plugwire_model::world::Facts;
 
 use super::run::{Run, Session};
 use super::{Outcome, Request};
 use crate::control::Control;
+use crate::facts::Snapshot;
 use crate::host::Host;
 
 impl Host {
-    /// Refreshes the party's consumers, removes released providers that nothing needs now, and masks secrets.
+    /// Refreshes the party's consumers, removes providers that nothing needs now, writes the receipt and masks secrets.
     pub(crate) async fn finish<T>(
         self: &Arc<Self>,
         party: &Party,
         mut outcome: Outcome<T>,
         control: &Control,
     ) -> Outcome<T> {
-        let mut records = Records::default();
+        let mut last_seen = None;
         if !outcome.diagnostics.has(Code::EngineUnreachable) {
+            let control = if outcome.done.is_some() { control } else { &control.for_undoing() };
             let mut said = Diagnostics::default();
-            let is_done = outcome.done.is_some();
-            let following = self.follow_up(party, is_done, &mut records, &mut said, control).await;
+            let following = self.follow_up(party, outcome.done.is_some(), &mut said, control).await;
             outcome.diagnostics.extend(said);
             // The change itself is made. What is left undone shows as drift, so the next apply comes back for it.
-            outcome.diagnostics.extend(following.err().unwrap_or_default().map(Diagnostic::into_warning));
+            last_seen = outcome.diagnostics.keep(following.map_err(|errors| errors.map(Diagnostic::into_warning)));
+        }
+        if let Some(snapshot) = &last_seen {
+            outcome.diagnostics.extend(self.preserved(party, snapshot));
+            outcome.receipt = outcome.wanted.as_ref().map(|wanted| self.receipt(party, Some(wanted), snapshot));
+            if !outcome.diagnostics.0.is_empty() {
+                outcome.diagnostics = self.redactor(&snapshot.world.records).diagnostics(outcome.diagnostics);
+            }
+        }
+        if let Some(receipt) = outcome.receipt.as_ref().filter(|receipt| receipt.status != Status::Complete) {
+            let status = if receipt.status == Status::Failed { "failed" } else { "is partial" };
+            let pending: String = receipt.pending.iter().map(|item| format!("- {item}\n")).collect();
+            let warning = Diagnostic::warning(Code::Receipt, format!("the change to `{party}` {status}"));
+            outcome.diagnostics.push(warning.detail(format!("Pending, as observed afterwards:\n{pending}")));
         }
         self.forget_snapshot().await;
         self.plan_done(party);
-        if !outcome.diagnostics.0.is_empty() {
-            outcome.diagnostics = self.redactor(&records).diagnostics(outcome.diagnostics);
-        }
         outcome
     }
 
+    /// Gives the target as it is afterwards.
     async fn follow_up(
         self: &Arc<Self>,
         party: &Party,
         is_done: bool,
-        records: &mut Records,
         said: &mut Diagnostics,
         control: &Control,
-    ) -> Result<()> {
-        *records = self.records().await?;
+    ) -> Result<Arc<Snapshot>> {
+        let mut snapshot = self.observe().await?;
         let mut providers = Vec::from_iter(is_done.then(|| party.clone()));
         let mut visited = BTreeSet::new();
         while let Some(provider) = providers.pop() {
-            let Some((id, phase)) = records.standing(&provider) else { continue };
-            let waiting: Vec<App> = records
-                .waiting_on(id)
-                .into_iter()
-                .filter(|app| visited.insert((app.id.clone(), provider.clone())))
-                .cloned()
-                .collect();
-            if let (Party::App(address), Phase::Released, false) = (&provider, phase, waiting.is_empty()) {
-                // It may be stopped, and a pending revoke would then keep it for ever.
-                said.extend(for_another(address, self.repair(address, control).await.diagnostics));
+            let records = &snapshot.world.records;
+            let Some((id, phase)) = records.standing(&provider).filter(|_| visited.insert(provider.clone())) else {
+                continue;
+            };
+            let waiting = records.waiting_on(id);
+            if let Party::App(address) = &provider {
+                // Nobody else speaks for a provisioned provider, and its converge may have left its other consumers work.
+                providers
+                    .extend(records.provisioned_for(&records.apps[address]).map(|app| Party::App(app.address.clone())));
+                if phase == Phase::Released && !waiting.is_empty() {
+                    // It may be stopped, and a pending revoke would then keep it for ever.
+                    said.extend(for_another(address, self.repair(address, control).await.diagnostics));
+                }
             }
             for consumer in &waiting {
                 said.extend(for_another(&consumer.address, self.catch_up(consumer, records, control).await));
                 providers.push(Party::App(consumer.address.clone()));
             }
             if !waiting.is_empty() {
-                *records = self.records().await?;
+                snapshot = self.observe().await?;
             }
         }
 
         let mut tried = BTreeSet::new();
-        while let Some(unneeded) = records.unneeded().into_iter().find(|party| tried.insert(party.clone())) {
+        while let Some(unneeded) =
+            snapshot.leaving(&self.options.consent).into_iter().find(|party| tried.insert(party.clone()))
+        {
             said.extend(match &unneeded {
                 Party::App(address) => self.remove_app(address, None, control).await?,
                 Party::Connection { .. } => self.remove_connection(&unneeded, None, control).await?,
             });
-            *records = self.records().await?;
+            snapshot = self.observe().await?;
         }
-        Ok(())
+        Ok(snapshot)
     }
 
-    /// Boxed, because a converge that takes a released app's port comes back here.
-    fn repair<'a>(self: &'a Arc<Self>, address: &Address, control: &'a Control) -> BoxFuture<'a, Outcome> {
-        let request = Request { address: address.clone(), change: Change::Repair, source: None };
-        Box::pin(async move { self.converge_alone(&request, control).await })
+    /// Names each provider that the party has left and that only consent can remove.
+    fn preserved(&self, party: &Party, snapshot: &Snapshot) -> Diagnostics {
+        let (consent, node) = (&self.options.consent, snapshot.inventory().nodes.get(&party.to_string()));
+        let left = snapshot
+            .providers(consent)
+            .actions
+            .iter()
+            .filter(|planned| node.is_some_and(|node| node.left.contains(&planned.provider)));
+        let warning = |planned: &ProviderAction| {
+            let lines = consent.lines(planned.plan_id.as_ref()?, Level::Acknowledge);
+            let warning = Diagnostic::warning(
+                Code::Preserved,
+                format!("`{}` is no longer needed, and keeps running", planned.provider),
+            );
+            Some(warning.detail(format!("Stopping it may lose data that is only in its memory. To remove it, add to the provider block:\n\n{lines}")))
+        };
+        Diagnostics(left.filter_map(warning).collect())
+    }
+
+    async fn repair(self: &Arc<Self>, address: &Address, control: &Control) -> Outcome {
+        self.converge_alone(&Request { address: address.clone(), change: Change::Repair, source: None }, control).await
     }
 
     /// A consumer with new values needs a converge. One with only a revoke pending is not otherwise touched.
@@ -103,7 +136,7 @@ impl Host {
     }
 
     /// Edits the record, then takes back the logins, paths and routes that it no longer has. No container is replaced.
-    async fn close_edges(
+    pub(super) async fn close_edges(
         self: &Arc<Self>,
         address: &Address,
         edit: impl FnOnce(&mut App) -> Result<()>,
@@ -128,7 +161,7 @@ impl Host {
             };
             let result = work.await;
             let (app, diagnostics) = self.close(session, Some(&before), result).await;
-            Ok(Outcome { done: (!diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics })
+            Ok(Outcome::new((!diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics))
         };
         closing.await.unwrap_or_else(Outcome::from)
     }

@@ -7,9 +7,11 @@ use plugwire_model::change::taken_over;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
+use plugwire_model::inventory::Health;
 use plugwire_model::offer::Offer;
-use plugwire_model::plan::plan;
+use plugwire_model::plan::{deletion, plan, standstill};
 use plugwire_model::record::{App, Key, Phase, Records, Revision, Secrets};
+use plugwire_model::report::Action;
 use plugwire_model::text::list;
 use plugwire_model::wiring::Hook;
 
@@ -22,28 +24,55 @@ impl Host {
     /// Removes an app's containers, networks, routes and logins, and keeps its data and credentials. If others use
     /// it, it is released instead, and goes when they have. With a stale `token` nothing happens.
     pub async fn destroy(self: &Arc<Self>, party: &Party, token: &str, control: &Control) -> Outcome<()> {
-        let removed = match party {
-            Party::App(address) => self.remove_app(address, Some(token), control).await,
-            Party::Connection { .. } => self.remove_connection(party, Some(token), control).await,
+        let removing = async {
+            match party {
+                Party::App(address) => {
+                    let mut said = self.wake_providers(address, token, control).await?;
+                    said.extend(self.remove_app(address, Some(token), control).await?);
+                    Ok(said)
+                }
+                Party::Connection { .. } => self.remove_connection(party, Some(token), control).await,
+            }
         };
-        let mut outcome = self
-            .finish(
-                party,
-                removed.map_or_else(Outcome::from, |diagnostics| Outcome { done: Some(()), diagnostics }),
-                control,
-            )
-            .await;
-        if outcome.done.is_some() {
-            let records = outcome.diagnostics.keep(self.records().await).unwrap_or_default();
+        let outcome = removing.await.map_or_else(Outcome::from, |warnings| Outcome::new(Some(()), warnings));
+        let mut outcome = self.finish(party, outcome, control).await;
+        if let Some(snapshot) = outcome.done.and(outcome.diagnostics.keep(self.snapshot().await)) {
+            let leftover = unfinished(party, &snapshot.world.records, &snapshot.leaving(&self.options.consent));
             outcome
                 .diagnostics
-                .extend(Diagnostics(Vec::from_iter(unfinished(party, &records).or_else(|| released(party, &records)))));
-            outcome.done = outcome.done.filter(|()| !outcome.diagnostics.has_errors());
+                .extend(Diagnostics(Vec::from_iter(leftover.or_else(|| released(party, &snapshot.world.records)))));
         }
+        outcome.done = outcome.done.filter(|()| !outcome.diagnostics.has_errors());
         outcome
     }
 
-    /// Without a token, it goes only if it is released and unneeded. Gives the warnings.
+    /// Brings up the provisioned providers at which the app has a login to revoke or data to delete.
+    async fn wake_providers(
+        self: &Arc<Self>,
+        address: &Address,
+        token: &str,
+        control: &Control,
+    ) -> Result<Diagnostics> {
+        let (snapshot, mut said) = (self.snapshot().await?, Diagnostics::default());
+        let (records, nodes) = (&snapshot.world.records, &snapshot.inventory().nodes);
+        let Some(app) = records.apps.get(address).filter(|app| app.title.token == token) else { return Ok(said) };
+        let is_needed =
+            |provider: &&App| app.ephemeral || app.open_logins().any(|login| login.holding.provider_id == provider.id);
+        let is_down = |provider: &&App| nodes[&provider.address.to_string()].health != Health::Working;
+        for provider in records.provisioned_for(app).filter(is_needed).filter(is_down) {
+            let arrive = |app: &mut App| {
+                app.arriving.insert(Party::App(provider.address.clone()));
+                Ok(())
+            };
+            self.close_edges(address, arrive, control).await.diagnostics.finish()?;
+            let Some(provision) = provider.provision.clone() else { continue };
+            let request = self.provision_request(&provider.address, provision, app.ephemeral)?;
+            said.extend(self.converge_alone(&request, control).await.diagnostics.map(Diagnostic::into_warning));
+        }
+        Ok(said)
+    }
+
+    /// Without a token, it goes only if it is released or provisioned, and unneeded. Gives the warnings.
     pub(super) async fn remove_app(
         self: &Arc<Self>,
         address: &Address,
@@ -84,7 +113,7 @@ impl Host {
         }
         let session = Session::new(self, held, app.clone());
         let removing = async {
-            if app.phase == Phase::Live && token.is_none() {
+            if app.phase == Phase::Live && token.is_none() && app.provision.is_none() {
                 return Ok(());
             }
             if matches!(app.phase, Phase::Live | Phase::Released)
@@ -92,8 +121,19 @@ impl Host {
             {
                 // Recorded before counting, so that a consumer who is not counted finds no provider.
                 session.save(|app| app.phase = Phase::Released).await?;
-                if !self.see_off_consumers(&party, control).await? {
-                    return Ok(());
+                match self.see_off_consumers(&party, control).await? {
+                    Some(Action::RemoveRuntime) => {}
+                    Some(Action::Stop) => {
+                        let world = &self.observe().await?.world;
+                        return Run::new(&session, &Revision::default(), world, control)
+                            .execute(&standstill(&app, world))
+                            .await;
+                    }
+                    _ => {
+                        session
+                            .edit(|now| now.phase = if app.provision.is_some() { app.phase } else { Phase::Released });
+                        return Ok(());
+                    }
                 }
             }
             self.take_down(&session, control).await
@@ -102,19 +142,25 @@ impl Host {
         self.close(session, Some(&app), result).await.1.finish()
     }
 
-    /// Whether a released provider may go. Any consumers left are released too and may outlast it, as in a cycle,
-    /// so their logins are revoked while that is still possible.
-    pub(crate) async fn see_off_consumers(self: &Arc<Self>, party: &Party, control: &Control) -> Result<bool> {
-        let records = self.records().await?;
-        let Some((id, _)) = records.standing(party).filter(|_| records.unneeded().contains(party)) else {
-            return Ok(false);
+    /// What is to become of a released provider. If it goes, any consumers left are unneeded too and may outlast
+    /// it, as in a cycle, so their logins are revoked while that is still possible.
+    pub(crate) async fn see_off_consumers(
+        self: &Arc<Self>,
+        party: &Party,
+        control: &Control,
+    ) -> Result<Option<Action>> {
+        let snapshot = self.observe().await?;
+        let records = &snapshot.world.records;
+        let action = snapshot.providers(&self.options.consent).action(&party.to_string()).map(|planned| planned.action);
+        let Some((id, _)) = records.standing(party).filter(|_| action == Some(Action::RemoveRuntime)) else {
+            return Ok(action);
         };
         for (_, login) in records.logins_at(id) {
-            if let Some(offer) = Offer::of(&records, &login.holding) {
+            if let Some(offer) = Offer::of(records, &login.holding) {
                 self.run_hooks(offer, &[Hook::Revoke], login, &BTreeMap::new(), control).await?;
             }
         }
-        Ok(true)
+        Ok(action)
     }
 
     pub(super) async fn take_down(self: &Arc<Self>, session: &Session, control: &Control) -> Result<()> {
@@ -122,9 +168,11 @@ impl Host {
         let (snapshot, app, nothing) = (self.observe().await?, session.app(), Revision::default());
         let gateway_astray = app.routes.is_empty() && self.is_gateway_astray(&app, &snapshot).await?;
         let facts = plugwire_model::world::Facts { gateway_astray, ..Default::default() };
-        Run::new(session, &nothing, &snapshot.world, control)
-            .execute(&plan(&app, &nothing, &snapshot.world, &facts))
-            .await?;
+        let run = Run::new(session, &nothing, &snapshot.world, control);
+        run.execute(&plan(&app, &nothing, &snapshot.world, &facts)).await?;
+        if let Some(deletion) = deletion(&app, &snapshot.world) {
+            return run.execute(&deletion).await.map(|()| session.edit(App::forget));
+        }
         let volumes = snapshot.world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
         session.edit(|app| {
             app.volumes.extend(volumes.map(|volume| volume.name.clone()));
@@ -140,14 +188,13 @@ pub(crate) fn left_alone(party: &Party, title: &plugwire_model::record::Title) -
 }
 
 /// No state will hold the party after this delete, so what it leaves undone must fail it.
-fn unfinished(party: &Party, records: &Records) -> Option<Diagnostic> {
+fn unfinished(party: &Party, records: &Records, leaving: &[Party]) -> Option<Diagnostic> {
     let is_idle = |party: &Party| !records.is_leased(&Key::Party(party.clone()));
     let app = if let Party::App(address) = party { records.apps.get(address) } else { None };
-    let left = records
-        .unneeded()
-        .into_iter()
-        .filter(is_idle)
-        .find(|left| left == party || app.is_some_and(|app| app.departed.contains(left)))?;
+    let left = leaving
+        .iter()
+        .filter(|left| is_idle(left))
+        .find(|left| *left == party || app.is_some_and(|app| app.departed.contains(left)))?;
     Some(
         Diagnostic::error(Code::Interrupted, format!("`{left}` is no longer needed, and could not be removed"))
             .detail("Apply again."),

@@ -17,14 +17,17 @@ mod wiring;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{BoxFuture, join_all};
 use plugwire_model::change::{Change, Claim};
 use plugwire_model::code::Code;
 use plugwire_model::conflicts;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
+use plugwire_model::inventory::revision_mark;
 use plugwire_model::offer::Offer;
 use plugwire_model::plan::plan;
 use plugwire_model::record::{App, Body, Key, Login, LoginState, Phase, Revision};
+use plugwire_model::report::Receipt;
 
 pub use prepare::app_missing;
 pub(crate) use prepare::{Prepared, Scene};
@@ -54,11 +57,20 @@ pub struct Outcome<T = Arc<App>> {
     /// The record afterwards, if the change was made.
     pub done: Option<T>,
     pub diagnostics: Diagnostics,
+    /// The mark of the revision that was set out for, once acting has begun.
+    wanted: Option<String>,
+    pub receipt: Option<Receipt>,
+}
+
+impl<T> Outcome<T> {
+    pub(crate) fn new(done: Option<T>, diagnostics: Diagnostics) -> Self {
+        Self { done, diagnostics, wanted: None, receipt: None }
+    }
 }
 
 impl<T> From<Diagnostics> for Outcome<T> {
     fn from(diagnostics: Diagnostics) -> Self {
-        Self { done: None, diagnostics }
+        Self::new(None, diagnostics)
     }
 }
 
@@ -67,6 +79,8 @@ enum Course {
     Converge(Box<Prepared>),
     /// The app is destroyed, so the rows only lie dormant.
     Store(Box<App>),
+    /// The record says that the app is on its way to these providers, so that nobody removes them meanwhile.
+    Provision(Box<App>, Vec<Request>),
     WaitFor(Key),
     Yield(Address, plugwire_model::rows::PortKey),
 }
@@ -84,16 +98,31 @@ impl Host {
         self.finish(&Party::App(request.address.clone()), outcome, control).await
     }
 
-    async fn converge_alone(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
-        let patience = control.all_patience();
-        loop {
-            match self.attempt(request, &patience, control).await {
-                Ok(Some(outcome)) => return outcome,
-                Ok(None) => {}
-                Err(errors) if self.waits_out(&errors, &patience).await => {}
-                Err(errors) => return errors.into(),
+    /// Boxed, because a converge may need another first: of a provider, or of a released app that has its port.
+    fn converge_alone<'a>(self: &'a Arc<Self>, request: &'a Request, control: &'a Control) -> BoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            let (patience, mut provisioned) = (control.all_patience(), Vec::new());
+            let mut outcome = loop {
+                let outcome = match self.attempt(request, &mut provisioned, &patience, control).await {
+                    Ok(None) => continue,
+                    Ok(Some(outcome)) => outcome,
+                    Err(errors) => errors.into(),
+                };
+                if outcome.done.is_some() || !self.waits_out(&outcome.diagnostics, &patience).await {
+                    break outcome;
+                }
+            };
+            if outcome.done.is_none() && !provisioned.is_empty() && !outcome.diagnostics.has(Code::EngineUnreachable) {
+                let turn_back = |app: &mut App| {
+                    app.arriving.clear();
+                    Ok(())
+                };
+                outcome
+                    .diagnostics
+                    .extend(self.close_edges(&request.address, turn_back, &control.for_undoing()).await.diagnostics);
             }
-        }
+            outcome
+        })
     }
 
     /// Pauses and says so, if the errors are of the kind that another resource may clear and there is patience left.
@@ -117,13 +146,16 @@ impl Host {
     async fn attempt(
         self: &Arc<Self>,
         request: &Request,
+        provisioned: &mut Vec<Address>,
         patience: &Patience<'_>,
         control: &Control,
     ) -> Result<Option<Outcome>> {
         let held = self.lease(Key::app(&request.address), control).await?;
         let found = async {
             let snapshot = self.observe().await?;
-            let course = self.find_course(request, &snapshot, patience, control).await?;
+            let scene =
+                Scene { snapshot: &snapshot, records: &snapshot.world.records, control: Some(control), provisioned };
+            let course = self.find_course(request, &scene, patience).await?;
             Ok((snapshot, course))
         };
         let (snapshot, (course, warnings)) = match found.await {
@@ -137,7 +169,20 @@ impl Host {
             Course::Store(app) => {
                 let app = Arc::new(*app);
                 held.stage(Some(Body::App(app.clone()))).await;
-                held.release(Ok(Some(Outcome { done: Some(app), diagnostics: warnings }))).await
+                held.release(Ok(Some(Outcome::new(Some(app), warnings)))).await
+            }
+            Course::Provision(app, providers) => {
+                held.stage(Some(Body::App(Arc::new(*app)))).await;
+                held.release(Ok(())).await?;
+                provisioned.extend(providers.iter().map(|provider| provider.address.clone()));
+                let outcomes = join_all(providers.iter().map(|provider| self.converge_alone(provider, control))).await;
+                let failures = outcomes
+                    .into_iter()
+                    .filter(|outcome| outcome.done.is_none())
+                    .flat_map(|outcome| outcome.diagnostics.0);
+                Diagnostics(failures.map(|found| Diagnostic { setting: Vec::new(), ..found }).collect())
+                    .finish()
+                    .map(|_| None)
             }
             Course::WaitFor(key) => {
                 held.release(Ok(())).await?;
@@ -154,19 +199,21 @@ impl Host {
     async fn find_course(
         &self,
         request: &Request,
-        snapshot: &Snapshot,
+        scene: &Scene<'_>,
         patience: &Patience<'_>,
-        control: &Control,
     ) -> Result<(Course, Diagnostics)> {
-        let (world, records) = (&snapshot.world, &snapshot.world.records);
-        let scene = Scene { world, records, control: Some(control) };
-        let mut app = self.starting_point(request, &scene).await?;
+        let records = scene.records;
+        let mut app = self.starting_point(request, scene).await?;
         let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
-        if !matches!(request.change, Change::Own { .. }) && app.serving().is_none() {
+        if !request.change.declares() && app.serving().is_none() {
             *app.applied.as_mut().map_or(app.kept.get_or_insert_default(), |applied| &mut applied.spec) = spec;
             return Ok((Course::Store(Box::new(app)), warnings));
         }
-        let prepared = self.prepare(app, spec, request, &scene).await?;
+        let prepared = self.prepare(app.clone(), spec, request, scene).await?;
+        if !prepared.providers.is_empty() {
+            app.arriving.extend(prepared.providers.iter().map(|provider| Party::App(provider.address.clone())));
+            return Ok((Course::Provision(Box::new(app), prepared.providers), warnings));
+        }
         let goal = &prepared.rendered.revision;
         let mut providers = goal
             .edges
@@ -235,17 +282,24 @@ impl Host {
             if session.app().pending.is_some() || is_past_return && is_create && phase.is_none() {
                 errors.extend(self.retreat(&session, phase, request, errors, control).await);
             }
-        } else if let Change::Own { claim, .. } = &request.change {
-            session.edit(|app| app.title = claim.title().clone());
+        } else {
+            session.edit(|app| app.arriving.clear());
+            if let Change::Own { claim, .. } = &request.change {
+                session.edit(|app| app.title = claim.title().clone());
+            }
         }
         let is_done = result.is_ok();
         let (app, diagnostics) = self.close(session, before.map(|before| &**before), result).await;
-        Ok(Outcome { done: (is_done && !diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics })
+        let wanted = Some(revision_mark(&app, &goal.spec));
+        Ok(Outcome {
+            wanted,
+            ..Outcome::new((is_done && !diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics)
+        })
     }
 
     /// Two runs could each find a hostname or port free, so new claims are checked again and recorded under one lease.
     async fn record_intent(self: &Arc<Self>, session: &Session, goal: &Revision, control: &Control) -> Result<()> {
-        let (app, recording) = (session.app(), session.save(|app| app.pending = Some(goal.clone())));
+        let (app, recording) = (session.app(), session.save(|app| app.intend(goal)));
         if !conflicts::has_new_claims(&app, goal) {
             return recording.await;
         }

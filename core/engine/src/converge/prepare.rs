@@ -1,6 +1,7 @@
 //! Everything that comes before a change: the next spec, its rendering, and every reason to refuse it.
 //! A preview and a converge both go through here, so they cannot disagree.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -9,15 +10,17 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::draft::Draft;
 use plugwire_model::identity::Address;
+use plugwire_model::inventory::Inventory;
 use plugwire_model::plan::{Reason, empty_volumes};
 use plugwire_model::record::{App, Image, Phase, Records, Spec};
 use plugwire_model::render::{Rendered, render};
+use plugwire_model::report::impact;
 use plugwire_model::source::Bundle;
-use plugwire_model::world::World;
-use plugwire_model::{adopt, check, conflicts};
+use plugwire_model::{adopt, check, conflicts, proposal};
 
 use super::Request;
 use crate::control::Control;
+use crate::facts::Snapshot;
 use crate::host::Host;
 use crate::share::{entropy, lock};
 
@@ -28,20 +31,37 @@ pub struct Prepared {
     pub rendered: Rendered,
     pub bundle: Arc<Bundle>,
     pub warnings: Diagnostics,
-    /// What it takes over from a Compose project.
-    pub adopted: Vec<Reason>,
+    /// What it takes over from a Compose project, and does to provisioned providers.
+    pub reasons: Vec<Reason>,
+    /// The providers to bring up first. If there are any, the rest was judged as if they were up.
+    pub providers: Vec<Request>,
+    /// Their records as they would then be.
+    pub imagined: Vec<Arc<App>>,
 }
 
 /// What a change is judged against.
+#[derive(Clone, Copy)]
 pub struct Scene<'a> {
-    pub world: &'a World,
-    /// The world's records; in a preview, with the changes planned before this one.
+    pub snapshot: &'a Snapshot,
+    /// The snapshot's records; in a preview, with the changes planned before this one.
     pub records: &'a Records,
     /// `None` in a preview, which asks the engine for no image.
     pub control: Option<&'a Control>,
+    /// Providers that this converge has already brought up.
+    pub provisioned: &'a [Address],
 }
 
-pub fn app_missing(address: &Address) -> Diagnostics {
+impl Prepared {
+    /// The record as it would be once the change has been made.
+    pub fn outcome(&self) -> Arc<App> {
+        let mut app = self.app.clone();
+        app.intend(&self.rendered.revision);
+        app.commit();
+        Arc::new(app)
+    }
+}
+
+pub fn app_missing(address: &impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error(Code::AppMissing, format!("`{address}` is not deployed on this target"))
         .detail("Check the name, tenant, environment and target. If it was removed, plan again with a refresh.")
         .into()
@@ -53,14 +73,15 @@ impl Host {
         if let Some(app) = scene.records.apps.get(&request.address) {
             return Ok(App::clone(app));
         }
-        let Change::Own { claim, declaration } = &request.change else {
-            return Err(app_missing(&request.address).on(&["app"]));
+        let (supplied, may_create) = match &request.change {
+            Change::Own { claim, declaration } => (declaration.secrets.clone(), matches!(claim, Claim::Create(_))),
+            Change::Provision { source, .. } => (Default::default(), source.is_some()),
+            _ => return Err(app_missing(&request.address).on(&["app"])),
         };
-        match (self.recover(&request.address, &declaration.secrets, scene.world).await?, claim) {
-            (Some(recovered), _) => Ok(recovered),
-            (None, Claim::Create(_)) => Ok(App::new(request.address.clone(), &entropy())),
-            (None, Claim::Hold(_)) => Err(app_missing(&request.address)),
-        }
+        let recovered = self.recover(&request.address, &supplied, &scene.snapshot.world).await?;
+        recovered
+            .or_else(|| may_create.then(|| App::new(request.address.clone(), &entropy())))
+            .ok_or_else(|| app_missing(&request.address))
     }
 
     pub(crate) async fn prepare(
@@ -70,53 +91,77 @@ impl Host {
         request: &Request,
         scene: &Scene<'_>,
     ) -> Result<Prepared> {
-        let Scene { world, records, control } = *scene;
-        let is_own = matches!(request.change, Change::Own { .. });
-        if !is_own && app.pending.as_ref().is_some_and(|pending| !pending.spec.same_own_part(&spec)) {
+        let (world, control, declares) = (&scene.snapshot.world, scene.control, request.change.declares());
+        if !declares && app.pending.as_ref().is_some_and(|pending| !pending.spec.same_own_part(&spec)) {
             // Going on from the applied revision would be a rollback that nobody asked for.
             let error = Diagnostic::error(Code::AppUnfinished, format!("`{}` has an unfinished change", app.address));
             return Err(error.detail("Apply its own resource first.").into());
         }
         // Replacing the resource is how a user asks for what a tag means now.
-        let keep_pins = !is_own || app.phase == Phase::Live;
-        if is_own && app.phase != Phase::Live {
-            (app.phase, app.title.token) = (Phase::Live, String::new());
-            app.yielded.clear();
+        let keep_pins = !declares || app.phase == Phase::Live;
+        let mut records = Cow::Borrowed(scene.records);
+        if !records.apps.contains_key(&app.address) && !app.is_blank() {
+            records.to_mut().apps.insert(app.address.clone(), Arc::new(app.clone()));
         }
+        request.change.take_charge(&mut app);
 
         let bundle = self.bundle(&app, &spec, request).await?;
-        let gateway = self.options.gateway.resolve(records).settings;
-        let mut draft = Draft::new(app, spec, &bundle, records, &gateway, &entropy())?;
-        let adopted = adopt::adopt(&mut draft, world)?;
+        let supply = self.supply(&app, &spec, &bundle, scene).await?;
+        supply
+            .imagined
+            .iter()
+            .for_each(|provider| drop(records.to_mut().apps.insert(provider.address.clone(), provider.clone())));
+        let gateway = self.options.gateway.resolve(&records).settings;
+        let mut draft = Draft::new(app, spec, &bundle, (&records, &supply.chosen), &gateway, &entropy())?;
+        let reasons = [adopt::adopt(&mut draft, world)?, supply.reasons].concat();
+        let inventory = match records.apps.contains_key(&draft.app.address) || !draft.edges.is_empty() {
+            true => Inventory::of(&records, world),
+            false => Inventory::default(),
+        };
         let judge = |images: &BTreeMap<String, Image>| {
             let rendered = render(&draft, images)?;
             let (app, goal) = (&draft.app, &rendered.revision);
             let mut found = conflicts::obstacles(app, goal, world, &gateway, draft.project.name.as_deref());
-            found.extend(conflicts::claims(app, goal, records, &gateway));
-            found.extend(conflicts::abandoned_consumers(app, goal, records));
+            found.extend(conflicts::claims(app, goal, &records, &gateway));
+            found.extend(conflicts::abandoned_consumers(app, goal, &records));
             found.extend(empty_volumes(app, goal, world));
             found.extend(check::engine_support(&draft.project, self.docker.version));
+            let impact =
+                impact(&inventory, &app.address.to_string(), &proposal::of(app, goal), self.docker.now() as i64);
+            found.keep(self.options.consent.check(&impact));
             let may_pass = |found: Diagnostic| {
                 if control.is_none() && found.code.may_pass() { found.into_warning() } else { found }
             };
-            found.map(may_pass).finish().map(|warnings| (rendered, warnings))
+            found.map(may_pass).finish().map(|warnings| (rendered, warnings, impact.plan_id.is_some()))
         };
 
         // Judged first on what is known, so that nothing is pulled or built for a change that is refused.
-        let known = |(service, wanted): (&str, _)| {
-            (service.into(), draft.pinned(service, &wanted).unwrap_or_else(|| wanted.unresolved()))
-        };
-        let assumed: BTreeMap<_, _> = draft.images()?.into_iter().map(known).collect();
-        let (mut rendered, mut warnings) = judge(&assumed)?;
-        if let Some(control) = control {
+        let assumed = draft
+            .images()?
+            .into_iter()
+            .map(|(service, wanted)| (service.into(), draft.assumed(service, &wanted)))
+            .collect();
+        let mut judged = judge(&assumed)?;
+        if let Some(control) = control.filter(|_| supply.providers.is_empty()) {
             let images = self.resolve_images(&draft, request.source.as_ref(), keep_pins, control).await?;
             if images != assumed {
-                (rendered, warnings) = judge(&images)?;
+                judged = judge(&images)?;
             }
         }
+        let (rendered, mut warnings, consented) = judged;
         warnings.extend(draft.warnings);
+        warnings.extend(supply.warnings);
         adopt::settle_networks(&mut draft.app, &rendered.revision, world);
-        Ok(Prepared { app: draft.app, rendered, bundle: bundle.clone(), warnings, adopted })
+        let app = App { consented, ..draft.app };
+        Ok(Prepared {
+            app,
+            rendered,
+            bundle: bundle.clone(),
+            warnings,
+            reasons,
+            providers: supply.providers,
+            imagined: supply.imagined,
+        })
     }
 
     pub(crate) async fn bundle(&self, app: &App, spec: &Spec, request: &Request) -> Result<Arc<Bundle>> {

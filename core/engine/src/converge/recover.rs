@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::identity::Address;
-use plugwire_model::record::{App, Login, Phase, Secrets};
+use plugwire_model::record::{App, Login, Past, Phase, Secrets};
 use plugwire_model::render::BINDINGS;
 use plugwire_model::secret::Secret;
 use plugwire_model::text::list;
@@ -40,6 +40,8 @@ impl Host {
                     );
                     app.delivered.insert(login.holding.plug.clone(), login.user.clone());
                     app.holdings.push(login.holding.clone());
+                    let (home, bound) = (Some(login.holding.clone()), Some(login.holding.provider.clone()));
+                    app.history.insert(login.holding.plug.clone(), Past { home, bound, dedicated: None });
                     app.logins.push(Login { password, ..login });
                 }
             }

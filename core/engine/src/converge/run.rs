@@ -173,6 +173,8 @@ impl<'a> Run<'a> {
                 None => Ok(()),
             },
             Step::Revoke { user, .. } => self.revoke(user).await,
+            Step::Purge(holding) => self.purge(holding).await,
+            Step::DeleteVolume(name) => docker.remove_volume(name).await,
         }
     }
 

@@ -8,7 +8,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::offer::Offer;
 use plugwire_model::plan::{Instance, consumer_links, off_link};
-use plugwire_model::record::{App, Key, Link, LoginState, Phase};
+use plugwire_model::record::{App, Holding, Key, Link, Login, LoginState, Phase};
 use plugwire_model::render::private_endpoint;
 use plugwire_model::wiring::Hook;
 use plugwire_model::world::World;
@@ -92,6 +92,27 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Data that cannot be deleted from here is named, and left.
+    pub async fn purge(&self, holding: &Holding) -> Result<()> {
+        let records = self.host.store.record(&self.host.docker, &Key::Party(holding.provider.clone())).await?;
+        if let Some(offer) =
+            Offer::of(&records, holding).filter(|offer| offer.hook(&holding.socket, Hook::Purge).is_some())
+        {
+            let (user, password, rotation) = Default::default();
+            let nobody = Login { holding: holding.clone(), user, password, rotation, state: LoginState::Dormant };
+            self.host.run_hooks(offer, &[Hook::Purge], &nobody, &BTreeMap::new(), &self.control).await?;
+        } else if records.standing(&holding.provider).is_some_and(|(id, _)| id == holding.provider_id) {
+            let warning = Diagnostic::warning(
+                Code::Preserved,
+                format!("`{}` at `{}` is not deleted", holding.name, holding.provider),
+            );
+            self.session
+                .warn(warning.detail("The provider is destroyed, or its socket has no `purge` hook. Delete it there."));
+        }
+        self.session.edit(|app| app.holdings.retain(|other| other != holding));
+        Ok(())
+    }
+
     fn is_gone_whole(&self, provider_id: &str) -> bool {
         self.world.containers.iter().all(|found| found.owner() != Some(provider_id))
             && self.world.volumes.values().all(|found| found.owner() != Some(provider_id))
@@ -101,7 +122,7 @@ impl Run<'_> {
         // From here until it has passed, nobody knows which login the app has stored.
         self.session.save(|app| drop(app.delivered.insert(plug.into(), String::new()))).await?;
         let ((_, command), edge) = (&self.goal.shape.on_change[plug], &self.goal.edges[plug]);
-        let variable = |name: &String| format!("PLUGWIRE_{}", name.replace(['-', '.'], "_").to_uppercase());
+        let variable = |name: &String| format!("PLUGWIRE_{}", plugwire_model::text::variable_name(name));
         let env = edge.outputs.iter().map(|(name, value)| (variable(name), value.expose().into())).collect();
         let patience = self.control.patience(Duration::from_secs(5));
         loop {

@@ -62,6 +62,17 @@ impl Docker {
         self.call("inspect a container", async { found(self.api.inspect_container(id, None).await) }).await
     }
 
+    /// The bytes that a running container uses, without the file cache that the kernel can take back.
+    pub async fn memory(&self, id: &str) -> Result<Option<u64>> {
+        let asking = async {
+            found(self.json::<Value>(&format!("/containers/{id}/stats?stream=false&one-shot=true"), None).await)
+        };
+        let memory =
+            self.call("read a container's memory use", asking).await?.unwrap_or_default()["memory_stats"].take();
+        let cache = ["total_inactive_file", "inactive_file"].iter().find_map(|name| memory["stats"][name].as_u64());
+        Ok(memory["usage"].as_u64().map(|usage| usage.saturating_sub(cache.unwrap_or(0))))
+    }
+
     /// Gives `false` if the request's subnet is in use.
     pub async fn create_network(&self, name: &str, request: &Value) -> Result<bool> {
         let creating = async {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::gateway::{self, ADMIN, Gateway, POINTERS, Table};
+use plugwire_model::inventory::GATEWAY;
 use plugwire_model::record::{App, Body, Key};
 use plugwire_model::render::{gateway_network, private_endpoint};
 use plugwire_model::shipping::Found;
@@ -106,7 +107,11 @@ impl Host {
                 let snapshot = self.observe().await?;
                 let world = &snapshot.world;
                 let (wanted, table) = (self.options.gateway.resolve(&world.records), Table::of(&world.records));
-                if table.routes.is_empty() {
+                if snapshot
+                    .providers(&self.options.consent)
+                    .action(GATEWAY)
+                    .is_none_or(|planned| planned.consumers.is_empty())
+                {
                     return self.remove_gateway(world).await;
                 }
                 let served = self.serve(&wanted, &table, world, control).await;

@@ -1,5 +1,6 @@
 //! Where an app's files come from: a folder, a built-in, or the configuration itself.
 
+mod catalogs;
 mod disk;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,8 @@ use plugwire_model::record::{SourceId, Spec};
 use plugwire_model::source::{Bundle, Folder, Overlay};
 use plugwire_model::text::list;
 use plugwire_model::{digest, draft};
+
+pub use catalogs::Catalogs;
 
 static CATALOG: Dir = include_dir!("$CARGO_MANIFEST_DIR/../catalog");
 
@@ -78,15 +81,17 @@ impl Origin {
             bundle: content,
             image: builtin.and_then(|name| images.get(name).cloned()),
             builtin: builtin.map(String::from),
+            needs: Vec::new(),
         }
     }
 
     /// Reads all that the app uses. It blocks, and takes as long as hashing those files does.
     pub fn read(&self, address: &Address, spec: &Spec, images: &BTreeMap<String, String>) -> Result<Source> {
         let folder = self.open()?;
-        let bundle =
-            draft::survey(&folder, address, spec, &[])?.bundle(&folder).map_err(|errors| errors.on(&["source"]))?;
-        Ok(Source { id: self.identify(bundle.digest(), images), bundle: Arc::new(bundle), folder: Arc::new(folder) })
+        let survey = draft::survey(&folder, address, spec, &[])?;
+        let bundle = survey.bundle(&folder).map_err(|errors| errors.on(&["source"]))?;
+        let id = SourceId { needs: survey.wiring.needs, ..self.identify(bundle.digest(), images) };
+        Ok(Source { id, bundle: Arc::new(bundle), folder: Arc::new(folder) })
     }
 }
 

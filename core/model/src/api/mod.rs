@@ -1,12 +1,14 @@
 //! The core as versioned JSON, for programs in other languages.
 
 mod folder;
+mod reports;
 mod rows;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use folder::{CheckRequired, ValidateFolder};
+pub use reports::{AskFootprint, AskImpact, AskPlan, AskReceipt, CheckConsent};
 pub use rows::{Diff, Merge, ParseToken};
 
 use crate::code::Code;

@@ -70,3 +70,8 @@ pub fn load(files: &dyn Files, options: Options<'_>) -> Result<Project> {
 pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
     scalars::nanoseconds(text)?.try_into().ok().map(std::time::Duration::from_nanos)
 }
+
+/// A size in bytes as Compose writes one: `64m`.
+pub fn parse_size(text: &str) -> Option<u64> {
+    scalars::size(text)?.try_into().ok()
+}

@@ -9,7 +9,7 @@ use crate::edges::{is_behind, is_stale};
 use crate::gateway::Wishes;
 use crate::identity::Party;
 use crate::offer::Offer;
-use crate::record::{App, LoginState, Phase, Records, Revision, ServiceShape};
+use crate::record::{App, Key, LoginState, Phase, Records, Revision, ServiceShape};
 use crate::render::files_volume;
 use crate::wiring::Hook;
 use crate::world::{Facts, World, label};
@@ -51,9 +51,12 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
     reasons.extend(routes.keys().filter(|key| !old_routes.contains_key(*key)).cloned().map(Reason::HostOpened));
     reasons.extend(old_routes.keys().filter(|key| !routes.contains_key(*key)).cloned().map(Reason::HostClosed));
     let old_ports: BTreeSet<_> = old.shape.ports().collect();
-    let is_public = |port: &&crate::rows::PortKey| !port.address.is_some_and(|address| address.is_loopback());
     reasons.extend(
-        goal.shape.ports().filter(is_public).filter(|port| !old_ports.contains(port)).copied().map(Reason::PortOpened),
+        goal.shape
+            .ports()
+            .filter(|port| port.is_public() && !old_ports.contains(port))
+            .copied()
+            .map(Reason::PortOpened),
     );
     reasons
 }
@@ -61,7 +64,7 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
 /// How the target departs from the app's record. Empty means that a converge would do nothing.
 pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Reason> {
     let records = &world.records;
-    let Some(applied) = app.serving().filter(|_| !records.is_half_removed(&Party::App(app.address.clone()))) else {
+    let Some(applied) = app.serving() else {
         return vec![Reason::Unfinished];
     };
     let mut reasons = plan(app, applied, world, facts).reasons;
@@ -75,8 +78,6 @@ pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Re
     let stale = applied.edges.iter().filter(|(_, edge)| is_stale(app, edge, records));
     reasons.extend(stale.map(|(plug, _)| Reason::EdgeStale(plug.clone())));
 
-    reasons.extend(records.is_sweep_owed(app).then_some(Reason::SweepPending));
-
     let gateway = wishes.resolve(records);
     if !app.routes.is_empty()
         && (records.gateway.as_deref() != Some(&gateway) || applied.urls != applied.spec.urls(&gateway.settings))
@@ -87,6 +88,7 @@ pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Re
         records
             .waiting_on(&app.id)
             .into_iter()
+            .filter(|consumer| !records.is_leased(&Key::app(&consumer.address)))
             .map(|consumer| Reason::ConsumerWaiting(Party::App(consumer.address.clone()))),
     );
     reasons
@@ -107,7 +109,7 @@ impl Records {
     }
 }
 
-/// Warns of each service that would start on an empty volume where it had data.
+/// Warns of each volume that may have held data and is gone.
 pub fn empty_volumes(app: &App, goal: &Revision, world: &World) -> Diagnostics {
     let mut warnings = Diagnostics::default();
     let is_new = |name: &String| {
@@ -119,21 +121,6 @@ pub fn empty_volumes(app: &App, goal: &Revision, world: &World) -> Diagnostics {
         let what = if *name == files_volume(app) { "what was written to its relative bind mounts" } else { "its data" };
         let summary = format!("the volume `{name}` of `{}` is missing, and {what} with it", app.address);
         warn(summary, "Applying creates it empty. If you have a copy, restore it first.");
-    }
-    for (service, shape) in &goal.shape.services {
-        for (target, source) in &shape.writable {
-            let before = app.mounted.get(&format!("{service}:{target}")).filter(|before| *before != source);
-            if let Some(before) = before {
-                let summary = format!(
-                    "`{target}` in service `{service}` of `{}` moves from `{before}` to `{source}`",
-                    app.address
-                );
-                warn(
-                    summary,
-                    "The data does not move: it is kept where it was. To keep using it, go back to the old name.",
-                );
-            }
-        }
     }
     warnings
 }

@@ -84,6 +84,30 @@ pub fn plan(app: &App, goal: &Revision, world: &World, facts: &Facts) -> Plan {
     planner.plan
 }
 
+/// Deletes an ephemeral app's data, once nothing of it runs. `None` for any other app, and for a provisioned provider
+/// in which some app still has data.
+pub fn deletion(app: &App, world: &World) -> Option<Plan> {
+    let mut holdings = world.records.apps.values().flat_map(|other| &other.holdings);
+    if !app.ephemeral || app.provision.is_some() && holdings.any(|holding| holding.provider_id == app.id) {
+        return None;
+    }
+    let purges = app.holdings.iter().map(|holding| vec![Step::Purge(holding.clone())]).collect();
+    let volumes = world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
+    Some(Plan {
+        stages: vec![purges, volumes.map(|volume| vec![Step::DeleteVolume(volume.name.clone())]).collect()],
+        reasons: Vec::new(),
+    })
+}
+
+/// Stops an app's containers and keeps them.
+pub fn standstill(app: &App, world: &World) -> Plan {
+    let running = world.containers_of(app).filter(|container| container.state.is_up());
+    Plan {
+        stages: vec![running.map(|container| vec![Step::Stop(services::instance(container))]).collect()],
+        reasons: Vec::new(),
+    }
+}
+
 /// Undoes a failed first revision of an app whose containers ran before it had a record: removes the new ones and
 /// starts the old. Fails with the name of a service if a newer image has opened its data.
 pub fn step_back(app: &App, world: &World) -> Result<Plan, String> {

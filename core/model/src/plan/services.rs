@@ -221,9 +221,11 @@ impl<'a> Planner<'a> {
         let (steps, ailment) = match container.state {
             State::Exited(_) if service.job => (Track::new(), Some(Ailment::Unverified)),
             State::Exited(_) => (vec![Step::Start(this())], Some(Ailment::Stopped)),
-            // Only unpaused, it would count as unhealthy until the engine's next check.
+
             State::Paused => (restart(), Some(Ailment::Paused)),
-            State::Unhealthy | State::Restarting => (restart(), Some(Ailment::Unhealthy)),
+            State::Restarting => (restart(), Some(Ailment::Unhealthy)),
+            // The engine also calls a container unhealthy for a while after any pause, as during `docker commit`.
+            State::Unhealthy if self.facts.failing.contains(&container.id) => (restart(), Some(Ailment::Unhealthy)),
             _ if follows => (restart(), Some(Ailment::Unverified)),
             _ => (Track::new(), (!self.app.containers.contains_key(&container.id)).then_some(Ailment::Unverified)),
         };

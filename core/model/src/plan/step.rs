@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::compose::UpdateOrder;
 use crate::identity::Party;
+use crate::record::Holding;
 use crate::rows::{HostKey, PortKey};
 use crate::text::list;
 
@@ -66,6 +67,9 @@ pub enum Step {
         plug: String,
         user: String,
     },
+    /// These two alone delete data.
+    Purge(Holding),
+    DeleteVolume(String),
 }
 
 impl fmt::Display for Step {
@@ -91,6 +95,8 @@ impl fmt::Display for Step {
             Self::SwitchRoutes => write!(f, "switch the routes"),
             Self::Commit => write!(f, "record the revision as applied"),
             Self::Drain(instance) => write!(f, "drain {}", instance.name),
+            Self::Purge(holding) => write!(f, "delete {} at {}", holding.name, holding.provider),
+            Self::DeleteVolume(name) => write!(f, "delete the volume {name}"),
             Self::Revoke { plug, user } => write!(f, "revoke the login {user} of the plug {plug}"),
         }
     }
@@ -143,6 +149,9 @@ pub enum Reason {
     ImageMoved(String),
     RevokePending { plug: String, provider: Party },
     ConsumerWaiting(Party),
+    ProviderAbsent(Party),
+    ProviderOutdated(Party),
+    AtProvider(Party, Box<Reason>),
     SweepPending,
     Unfinished,
     RecordLost,
@@ -206,7 +215,12 @@ impl fmt::Display for Reason {
                 write!(f, "an old login of plug `{plug}` at `{provider}` is still to be revoked")
             }
             Self::ConsumerWaiting(consumer) => write!(f, "{} has yet to follow a change here", list([consumer])),
-            Self::SweepPending => write!(f, "a provider that it has left is still to be removed"),
+            Self::ProviderAbsent(provider) => write!(f, "the provider `{provider}` is started"),
+            Self::ProviderOutdated(provider) => {
+                write!(f, "the provider `{provider}` is updated to its catalogue entry")
+            }
+            Self::AtProvider(provider, reason) => write!(f, "in the provider `{provider}`, {reason}"),
+            Self::SweepPending => write!(f, "a provider that nothing needs is still to be removed"),
             Self::Unfinished => write!(f, "a change was begun and not finished"),
             Self::RecordLost => write!(f, "the record is missing and is to be recovered from what runs"),
         }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Phase, Revision, Secrets, Spec, Title};
 use crate::gateway::Route;
-use crate::identity::{Address, Party};
+use crate::identity::{Address, Party, Placement, Reference};
+use crate::inventory::SocketFacts;
+use crate::needs::Provision;
 use crate::rows::{HostKey, PortKey};
 use crate::secret::Secret;
 
@@ -50,8 +52,30 @@ pub struct App {
     /// Host ports that a released app has given up.
     pub yielded: BTreeSet<PortKey>,
     pub adopted: Adopted,
+    pub provision: Option<Provision>,
+    /// Providers that it needs and has no login at: it is about to be wired to them, or to delete its data there.
+    pub arriving: BTreeSet<Party>,
+    pub history: BTreeMap<String, Past>,
+    /// Its sockets as last applied, so that a need can stay with it while it is not running.
+    pub offered: BTreeMap<String, SocketFacts>,
+    /// Destroying it deletes its data.
+    pub ephemeral: bool,
+    /// Goes into every plan id, and advances when one is used up or the app is created again.
+    pub changes: u32,
+    /// The pending revision needed consent.
+    pub consented: bool,
     /// Its containers were running before this record was made, and no revision has replaced them yet.
     pub inherited: bool,
+}
+
+/// Where a plug has been wired.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Past {
+    /// Where the data that it last used is.
+    pub home: Option<Holding>,
+    /// Its last provider that was not dedicated, and its last that was.
+    pub bound: Option<Party>,
+    pub dedicated: Option<Party>,
 }
 
 /// What was taken over from a Compose project.
@@ -130,6 +154,13 @@ impl App {
             departed: BTreeSet::new(),
             yielded: BTreeSet::new(),
             adopted: Adopted::default(),
+            provision: None,
+            arriving: BTreeSet::new(),
+            history: BTreeMap::new(),
+            offered: BTreeMap::new(),
+            ephemeral: false,
+            changes: 0,
+            consented: false,
             inherited: false,
         }
     }
@@ -197,7 +228,43 @@ impl App {
     /// Whether it never ran and left nothing behind, so that forgetting it loses nothing.
     pub fn is_blank(&self) -> bool {
         let has_data = !self.volumes.is_empty() || !self.holdings.is_empty() || self.open_logins().next().is_some();
-        self.phase == Phase::Destroyed && self.kept.is_none() && !has_data
+        self.phase == Phase::Destroyed && self.kept.is_none() && self.arriving.is_empty() && !has_data
+    }
+
+    /// Records the revision that is about to be made.
+    pub fn intend(&mut self, goal: &Revision) {
+        if self.spec().is_none() {
+            self.ephemeral = goal.spec.settings.ephemeral;
+        }
+        self.pending = Some(goal.clone());
+    }
+
+    fn remember_edges(&mut self, revision: &Revision) {
+        for (plug, reference) in revision.spec.all_rows().integrations {
+            let Some(edge) = revision.edges.get(&plug) else { continue };
+            let home = self
+                .login(&edge.user)
+                .map(|login| login.holding.clone())
+                .filter(|holding| self.holdings.contains(holding));
+            let past = self.history.entry(plug).or_default();
+            past.home = home;
+            match reference {
+                Reference::Provisioned { placement: Placement::Dedicated, .. } => {
+                    past.dedicated = Some(edge.provider.clone())
+                }
+                _ => past.bound = Some(edge.provider.clone()),
+            }
+        }
+    }
+
+    /// After an ephemeral app's data has been deleted, nothing is kept for its return.
+    pub fn forget(&mut self) {
+        let revoking = self
+            .open_logins()
+            .map(|login| Login { state: LoginState::Retired { keep: false }, ..login.clone() })
+            .collect();
+        let (id, salt, departed) = (self.id.clone(), self.salt.clone(), self.departed.clone());
+        *self = Self { id, salt, departed, logins: revoking, ..Self::new(self.address.clone(), &self.salt) };
     }
 
     /// Makes the pending revision the applied one.
@@ -210,6 +277,11 @@ impl App {
                 self.mounted.extend(service.writable.iter().map(|(at, what)| (format!("{name}:{at}"), what.clone())));
             }
             self.delivered.extend(revision.edges.iter().map(|(plug, edge)| (plug.clone(), edge.user.clone())));
+            self.remember_edges(&revision);
+            self.offered =
+                revision.shape.sockets.iter().map(|(name, socket)| (name.clone(), SocketFacts::of(socket))).collect();
+            self.ephemeral = revision.spec.settings.ephemeral;
+            self.changes += u32::from(self.consented || self.applied.is_none());
             self.applied = Some(revision);
             self.kept = None;
             self.inherited = false;
@@ -220,7 +292,8 @@ impl App {
 
     /// Forgets the pending revision, and retires each login that the applied one does not use.
     pub fn abandon(&mut self) {
-        self.pending = None;
+        (self.pending, self.consented) = (None, false);
+        self.arriving.clear();
         let edges = self.applied.iter().flat_map(|revision| revision.edges.values());
         let used: BTreeSet<_> = edges.map(|edge| &edge.user).collect();
         for login in &mut self.logins {
@@ -233,6 +306,8 @@ impl App {
     /// Records that everything but the data is to go.
     pub fn begin_destroy(&mut self) {
         self.phase = Phase::Destroying;
+        self.arriving =
+            self.holdings.iter().filter(|_| self.ephemeral).map(|holding| holding.provider.clone()).collect();
         // With no applied revision, what the failed create used is what its data may hold.
         let last = self.applied.as_ref().or(self.pending.as_ref());
         let used: BTreeSet<_> = last.iter().flat_map(|revision| revision.edges.values()).map(|e| &e.user).collect();
@@ -247,6 +322,7 @@ impl App {
     pub fn finish_destroy(&mut self) {
         self.phase = Phase::Destroyed;
         self.kept = self.applied.take().map(|revision| revision.spec).or(self.kept.take());
+        self.arriving.clear();
         self.jobs.clear();
         self.containers.clear();
         self.yielded.clear();

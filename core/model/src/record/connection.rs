@@ -19,6 +19,8 @@ pub struct Connection {
     pub title: Title,
     pub phase: Phase,
     pub endpoint: Endpoint,
+    /// Advances when a change that needed consent completes.
+    pub changes: u32,
     /// Where it pointed before, for as long as logins minted there are not revoked.
     pub former: Vec<Endpoint>,
 }
@@ -36,13 +38,15 @@ pub struct Endpoint {
 const LOCATING: [&str; 9] = ["host", "hostname", "port", "url", "uri", "endpoint", "issuer", "address", "server"];
 
 impl Endpoint {
+    /// The values that say where it points.
+    pub fn place(&self) -> Vec<(&String, &String)> {
+        let locates = |name: &str| LOCATING.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+        self.values.iter().filter(|(name, _)| locates(name)).collect()
+    }
+
     /// A digest of where it points, and of whether logins are minted there.
     pub fn location(&self) -> String {
-        let locates = |name: &str| LOCATING.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
-        digest::short(
-            &(self.values.iter().filter(|(name, _)| locates(name)).collect::<Vec<_>>(), self.minting.is_some()),
-            16,
-        )
+        digest::short(&(self.place(), self.minting.is_some()), 16)
     }
 
     /// Values and secrets together.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use app::{Adopted, App, Holding, Login, LoginState};
+pub use app::{Adopted, App, Holding, Login, LoginState, Past};
 pub use connection::{Connection, Endpoint};
 pub use revision::*;
 
@@ -110,9 +110,10 @@ impl Record {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    #[default]
     Live,
     /// Destroyed by its owner, and serving on for its consumers.
     Released,

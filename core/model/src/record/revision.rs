@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Title;
 use crate::compose::{Dependency, PullPolicy, UpdateOrder};
 use crate::gateway::{Route, RouteTls};
-use crate::identity::{Name, Party};
+use crate::identity::{Name, Party, Placement, Reference};
+use crate::inventory::Storage;
+use crate::needs::Need;
 use crate::rows::{HostKey, PortKey, Rows};
 use crate::secret::Secret;
 use crate::wiring::{Command, Socket};
@@ -35,10 +37,14 @@ pub struct SourceId {
     pub bundle: String,
     /// The image to run in place of a built-in's own.
     pub image: Option<String>,
+    /// What the folder itself needs.
+    pub needs: Vec<Need>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
+    pub needs: BTreeSet<Need>,
+    pub ephemeral: bool,
     pub rotate: BTreeMap<String, String>,
     pub profiles: Vec<String>,
     pub shared_with: BTreeSet<Name>,
@@ -67,12 +73,25 @@ pub struct Guest {
 }
 
 impl Spec {
-    /// The rows of every declarer. No two declare one key.
+    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+        self.settings.needs.iter().chain(&self.source.needs)
+    }
+
+    pub fn need(&self, plug: &str) -> Option<&Need> {
+        self.needs().find(|need| need.plug == plug)
+    }
+
+    /// The rows of every declarer, no two of which declare one key, and `auto` for each need that none of them wires.
     pub fn all_rows(&self) -> Rows {
         let mut rows = self.rows.clone();
         for guest in &self.guests {
             rows.integrations.extend(guest.rows.integrations.clone());
             rows.hosts.extend(guest.rows.hosts.clone());
+        }
+        for need in self.needs() {
+            rows.integrations
+                .entry(need.plug.clone())
+                .or_insert(Reference::Provisioned { placement: Placement::Auto, kind: None });
         }
         rows
     }
@@ -95,6 +114,16 @@ pub struct Revision {
     pub urls: BTreeMap<HostKey, String>,
     pub edges: BTreeMap<String, Edge>,
     pub shape: Shape,
+    pub profile: Profile,
+}
+
+/// What the app's files say about it, for reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// Each plug, wired or not, with what it asks for and whether it is required.
+    pub plugs: BTreeMap<String, (String, bool)>,
+    pub data: Option<BTreeMap<String, Storage>>,
+    pub memory: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,6 +234,11 @@ impl Revision {
 }
 
 impl Shape {
+    /// Whether it can be reached from outside the host.
+    pub fn is_public(&self) -> bool {
+        !self.routes.is_empty() || self.ports().any(PortKey::is_public)
+    }
+
     pub fn ports(&self) -> impl Iterator<Item = &PortKey> {
         self.services.values().flat_map(|service| &service.ports)
     }

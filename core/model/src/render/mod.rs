@@ -54,6 +54,7 @@ pub fn render(draft: &Draft, images: &BTreeMap<String, Image>) -> Result<Rendere
         spec: draft.spec.clone(),
         urls: draft.urls.clone(),
         edges: draft.edges.clone(),
+        profile: draft.profile(),
         shape: Shape { sockets: draft.wiring.sockets.clone(), ..Shape::default() },
     };
     let shipment = Shipment::of(draft).map_err(|errors| errors.on(&["source"]))?;

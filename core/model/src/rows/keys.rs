@@ -72,6 +72,10 @@ pub struct PortKey {
 }
 
 impl PortKey {
+    pub fn is_public(&self) -> bool {
+        !self.address.is_some_and(|address| address.is_loopback())
+    }
+
     /// Whether the two cannot both be bound.
     pub fn overlaps(&self, other: &Self) -> bool {
         let shares_address = match (self.address, other.address) {

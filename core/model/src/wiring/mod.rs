@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+use crate::inventory::Storage;
+use crate::needs::Need;
 use crate::template::{Context, Template};
 use crate::text::list;
 
@@ -23,6 +25,13 @@ pub struct Wiring {
     pub generate: BTreeMap<String, usize>,
     /// Services that run to completion though no other waits for them.
     pub jobs: BTreeMap<String, Place>,
+    /// What the app needs wherever it is deployed.
+    pub needs: Vec<Need>,
+    /// As a catalogue entry, it is run once for each app.
+    pub per_app: bool,
+    /// What it keeps, and where. `None` where it does not say.
+    pub data: Option<BTreeMap<String, Storage>>,
+    pub memory: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +75,8 @@ pub struct Socket {
     pub port: Template,
     pub provides: Vec<String>,
     pub holds_data: bool,
+    /// What it does for a consumer, in a few words.
+    pub function: Option<String>,
     /// The params that its hooks read. Without a list, any are passed on.
     pub params: Option<Vec<String>>,
     pub hooks: BTreeMap<Hook, Command>,
@@ -102,7 +113,7 @@ impl Wiring {
 }
 
 impl Plug {
-    fn is_required(&self, context: &Context) -> Result<bool> {
+    pub(crate) fn is_required(&self, context: &Context) -> Result<bool> {
         let Some(condition) = &self.required else { return Ok(false) };
         let text = condition.render(context)?;
         read::truth(&text).ok_or_else(|| {

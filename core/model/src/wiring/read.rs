@@ -94,7 +94,8 @@ fn socket(name: &str, fields: &mut Fields) -> Option<Socket> {
     let outputs: Option<Templates> = fields.take("outputs", |node| table(node, |k| check_word("output", k), template));
     let env = fields.take("env", |node| table(node, check_variable, template)).unwrap_or_default();
     let outputs = outputs.unwrap_or_default();
-    Some(Socket { service: service?, port: port?, provides, holds_data, params, hooks, outputs, env })
+    let function = fields.take("function", |node| text(node).map(String::from));
+    Some(Socket { service: service?, port: port?, provides, holds_data, function, params, hooks, outputs, env })
 }
 
 fn manifest(wiring: &mut Wiring, fields: &mut Fields) {
@@ -110,6 +111,21 @@ fn manifest(wiring: &mut Wiring, fields: &mut Fields) {
     wiring.generate.extend(generate.into_iter().flatten());
     let jobs = fields.take("jobs", |node| each(node, |node| Ok((word("service", node)?, node.place.clone()))));
     wiring.jobs.extend(jobs.into_iter().flatten());
+
+    let need =
+        |node: &Node| text(node)?.parse().map_err(|errors: Diagnostics| errors.map(|error| error.at(&node.place)));
+    wiring.needs = fields.take("needs", |node| each(node, need)).unwrap_or_default();
+    wiring.per_app = fields.take("per_app", flag).unwrap_or(false);
+    let storage = |node: &Node| {
+        let advice = "Write `volume`, `container` or `memory`.";
+        serde_json::from_value(text(node)?.into())
+            .map_err(|_| invalid(&node.place, "this is no place for data", advice))
+    };
+    wiring.data = fields.take("data", |node| table(node, |_| Ok(()), storage));
+    wiring.memory = fields.take("memory", |node| {
+        crate::compose::parse_size(text(node)?)
+            .ok_or_else(|| invalid(&node.place, "this is no size", "Write one such as `64m`."))
+    });
 }
 
 /// One file's top-level keys. Whatever is not taken is an error.

@@ -1,0 +1,348 @@
+//! Works out what a change does to providers, consumers, data and certificates, and what consent that takes.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::consent::{Concern, Consent, Level, plan_id};
+use super::impact::*;
+use super::providers::{provider_plan, volatile};
+use crate::inventory::{GATEWAY, Health, Held, Inventory, Node, SocketFacts, Storage};
+use crate::record::Phase;
+
+/// The capability of a provider that signs an app's users in.
+const IDENTITY: &str = "identity";
+
+/// `now` is Unix time. A subject that is not in the inventory is taken to be new.
+pub fn impact(inventory: &Inventory, subject: &str, proposal: &Proposal, now: i64) -> Impact {
+    let new = Node { phase: Phase::Destroyed, ..Node::default() };
+    let node = inventory.nodes.get(subject).unwrap_or(&new);
+    let impact =
+        Impact { version: super::VERSION, subject: subject.into(), complete: inventory.complete, ..Impact::default() };
+    let mut study = Study { inventory, subject, node, impact };
+    match proposal {
+        Proposal::Change { plugs, volumes_left, ephemeral, public } => {
+            study.change(plugs, volumes_left, ephemeral.unwrap_or(node.ephemeral), public.unwrap_or(node.public));
+        }
+        Proposal::Move { to } if node.external => study.redirect(to),
+        _ => study.departure(proposal, now),
+    }
+    let mut impact = study.impact;
+    impact.consent = impact.concerns.iter().map(Concern::level).max().unwrap_or_default();
+    // An id is made at the first create, so until that has completed only the name is the same in plan and apply.
+    let identity = if node.changes == 0 && !node.external { subject } else { &node.id };
+    impact.plan_id = (impact.consent > Level::Ordinary).then(|| plan_id(identity, node.changes, &impact.concerns));
+    impact
+}
+
+/// An impact in the making.
+struct Study<'a> {
+    inventory: &'a Inventory,
+    subject: &'a str,
+    node: &'a Node,
+    impact: Impact,
+}
+
+impl<'a> Study<'a> {
+    fn socket(&self, provider: &str, socket: &str) -> Option<&'a SocketFacts> {
+        self.inventory.nodes.get(provider)?.sockets.get(socket)
+    }
+
+    fn note(&mut self, what: String, owner: &str, location: &str, fate: Fate) {
+        self.impact.data.push(Datum { what, owner: owner.into(), location: location.into(), fate });
+    }
+
+    fn note_holding(&mut self, owner: &str, held: &Held, fate: Fate) {
+        self.note(format!("`{}`, the data of plug `{}`", held.name, held.plug), owner, &held.provider, fate);
+    }
+
+    /// What is at a provider that is still the one that it was put in. An ephemeral one may have taken it along.
+    fn standing(&self, held: &Held) -> Option<&'a Node> {
+        self.inventory.nodes.get(&held.provider).filter(|provider| provider.id == held.provider_id)
+    }
+
+    /// The data that others keep in the subject.
+    fn entrusted(&self) -> Vec<(&'a str, &'a Held)> {
+        let all =
+            self.inventory.nodes.iter().flat_map(|(name, node)| node.holdings.iter().map(move |held| (&**name, held)));
+        all.filter(|(_, held)| held.provider == self.subject && held.provider_id == self.node.id).collect()
+    }
+
+    /// The names of all the data that goes with the subject.
+    fn all_data(&self) -> Vec<String> {
+        let holdings = self.node.holdings.iter().chain(self.entrusted().into_iter().map(|(_, held)| held));
+        self.node
+            .volumes
+            .iter()
+            .cloned()
+            .chain(holdings.map(|held| format!("{} at {}", held.name, held.provider)))
+            .collect()
+    }
+
+    /// Adds every app that depends on the subject, each by its shortest path. `direct` is the effect on those wired
+    /// to it. Those further off lose their function only if all between them require what they lose.
+    fn trace_consumers(&mut self, start: Vec<Hop>, direct: Effect) -> Vec<String> {
+        let mut wired = BTreeMap::<&str, Vec<_>>::new();
+        for (name, node) in &self.inventory.nodes {
+            for (plug, facts) in &node.plugs {
+                wired.entry(facts.provider.as_deref().unwrap_or("")).or_default().push((&**name, plug, facts));
+            }
+        }
+        let mut seen = BTreeSet::from([self.subject]);
+        let mut found = Vec::new();
+        let mut waiting = VecDeque::from([(self.subject, start, direct)]);
+        while let Some((provider, onward, effect)) = waiting.pop_front() {
+            for (app, plug, facts) in wired.get(provider).into_iter().flatten().filter(|(app, ..)| *app != self.subject)
+            {
+                let is_new = seen.insert(app);
+                if !is_new && provider != self.subject {
+                    continue;
+                }
+                let hop = Hop { app: app.to_string(), plug: plug.to_string(), provider: provider.into() };
+                let path: Vec<_> = [hop].into_iter().chain(onward.iter().cloned()).collect();
+                let function = self
+                    .socket(provider, facts.socket.as_deref().unwrap_or(""))
+                    .and_then(|socket| socket.function.clone());
+                let passed_on = if effect == Effect::Lost && !facts.required { Effect::Unknown } else { effect };
+                let effect = if function.is_none() && effect != Effect::Remains { Effect::Unknown } else { effect };
+                if is_new {
+                    found.push(app.to_string());
+                    waiting.push_back((app, path.clone(), passed_on));
+                }
+                self.impact.consumers.push(Affected { app: app.to_string(), path, function, effect });
+            }
+        }
+        found
+    }
+
+    /// Says what becomes of the providers that the subject leaves. `after` is the subject afterwards.
+    fn leave_providers(&mut self, left: Vec<(String, String, Option<String>)>, after: Node) {
+        if left.is_empty() {
+            return;
+        }
+        let mut inventory = self.inventory.clone();
+        inventory.nodes.insert(self.subject.into(), after);
+        let plan = provider_plan(&inventory, &Consent::default());
+        for (plug, before, after) in left {
+            let planned = plan.action(&before);
+            let case = match &after {
+                Some(_) => Case::Replaced,
+                None if planned.is_some_and(|planned| !planned.consumers.is_empty()) => Case::StillShared,
+                None => Case::NoLongerNeeded,
+            };
+            if before != GATEWAY {
+                self.note(format!("the login of plug `{plug}`"), self.subject, &before, Fate::Revoked);
+            }
+            let plug = (before != GATEWAY).then_some(plug);
+            self.impact.providers.push(ProviderChange {
+                plug,
+                before,
+                after,
+                case,
+                action: planned.map(|planned| planned.action),
+            });
+        }
+    }
+
+    fn departure(&mut self, proposal: &Proposal, now: i64) {
+        let (node, subject) = (self.node, self.subject);
+        let is_forced = matches!(proposal, Proposal::Remove | Proposal::Purge);
+        let consumers = self.trace_consumers(Vec::new(), if is_forced { Effect::Lost } else { Effect::Remains });
+        let is_released = !is_forced && !consumers.is_empty();
+        if !node.sockets.is_empty() {
+            let case = if consumers.is_empty() { Case::Unused } else { Case::RemovedWhileNeeded };
+            let action = Some(if is_released { super::Action::Reuse } else { super::Action::RemoveRuntime });
+            self.impact.providers.push(ProviderChange {
+                plug: None,
+                before: subject.into(),
+                after: None,
+                case,
+                action,
+            });
+        }
+        if !is_released {
+            let wired =
+                node.plugs.iter().filter_map(|(plug, facts)| Some((plug.clone(), facts.provider.clone()?, None)));
+            let routed = node.awaits.get(GATEWAY).map(|gateway| (String::new(), gateway.clone(), None));
+            self.leave_providers(wired.chain(routed).collect(), Node { phase: Phase::Destroyed, ..Node::default() });
+        }
+
+        // Nothing outside is ever deleted with its connection.
+        let deletes = (*proposal == Proposal::Purge || node.ephemeral) && !node.external;
+        let fate = if deletes { Fate::Deleted } else { Fate::Retained };
+        node.volumes.iter().for_each(|volume| self.note(format!("`{volume}`"), subject, "the target", fate));
+        for held in &node.holdings {
+            let purges = self.socket(&held.provider, &held.socket).is_some_and(|socket| socket.purges);
+            let fate = self.standing(held).map_or(Fate::Unknown, |_| if purges { fate } else { Fate::Retained });
+            self.note_holding(subject, held, fate);
+        }
+        let mut lost: Vec<_> = node
+            .data
+            .iter()
+            .flatten()
+            .filter(|(_, at)| **at != Storage::Volume)
+            .map(|(name, _)| name.clone())
+            .collect();
+        lost.iter().for_each(|name| self.note(name.clone(), subject, "its containers", Fate::Unrecoverable));
+        if node.data.is_none() && !node.sockets.is_empty() && !node.external {
+            self.note("whatever it keeps outside its volumes".into(), subject, "its containers", Fate::Unknown);
+            lost = volatile(node);
+        }
+        let is_doubtful = !node.external && node.volumes.is_empty();
+        for (owner, held) in self.entrusted() {
+            self.note_holding(owner, held, if is_doubtful && !deletes { Fate::Unknown } else { fate });
+        }
+        for hop in
+            self.impact.consumers.clone().iter().filter(|it| is_forced && it.path.len() == 1).map(|it| &it.path[0])
+        {
+            self.note(format!("the login of plug `{}`", hop.plug), &hop.app, subject, Fate::Invalidated);
+        }
+        self.note_certificates(is_released, now);
+
+        let data = self.all_data();
+        let concerns = [
+            (is_forced && (!consumers.is_empty() || !self.inventory.complete))
+                .then_some(Concern::RemovedInUse { consumers }),
+            (is_forced && !lost.is_empty() && !node.ephemeral).then_some(Concern::VolatileLost { data: lost }),
+            match proposal {
+                _ if node.ephemeral || data.is_empty() => None,
+                Proposal::Purge if deletes => Some(Concern::Deleted { data }),
+                Proposal::Move { to } => Some(Concern::Moved { to: to.clone(), data }),
+                _ => None,
+            },
+        ];
+        self.impact.concerns.extend(concerns.into_iter().flatten());
+    }
+
+    /// A certificate stays valid whatever happens here. What can stop is its renewal.
+    fn note_certificates(&mut self, keeps_serving: bool, now: i64) {
+        for (hostname, facts) in &self.node.certificates {
+            let valid_from = facts.chain.iter().map(|(start, _)| *start).max();
+            let valid_until = facts.chain.iter().map(|(_, end)| *end).min();
+            let fate = valid_until.map_or(Fate::Unknown, |end| if end < now { Fate::Expired } else { Fate::Retained });
+            let renewal = match (facts.managed, keeps_serving) {
+                (false, _) => Renewal::Manual,
+                (true, true) => Renewal::Continues,
+                (true, false) => Renewal::Stops,
+            };
+            self.impact.certificates.push(CertificateImpact {
+                hostname: hostname.clone(),
+                valid_from,
+                valid_until,
+                fate,
+                renewal,
+            });
+        }
+    }
+
+    /// A connection leads somewhere else. Whether its consumers' data is there cannot be seen from here.
+    fn redirect(&mut self, to: &str) {
+        self.trace_consumers(Vec::new(), Effect::Unknown);
+        let (before, after) = (self.subject.to_owned(), Some(to.to_owned()));
+        self.impact.providers.push(ProviderChange { plug: None, before, after, case: Case::Replaced, action: None });
+        let mut data = BTreeSet::new();
+        for (owner, held) in self.entrusted() {
+            self.note_holding(owner, held, Fate::Retained);
+            data.extend((!self.inventory.nodes[owner].ephemeral).then(|| held.name.clone()));
+        }
+        self.impact
+            .concerns
+            .extend((!data.is_empty()).then(|| Concern::Moved { to: to.into(), data: data.into_iter().collect() }));
+    }
+
+    fn change(
+        &mut self,
+        plugs: &BTreeMap<String, Option<Rewire>>,
+        volumes_left: &[String],
+        ephemeral: bool,
+        public: bool,
+    ) {
+        let (node, subject) = (self.node, self.subject);
+        let is_disposable = ephemeral && (node.ephemeral || self.all_data().is_empty());
+        let (mut after, mut left, mut onward) = (Node { phase: Phase::Live, ..node.clone() }, Vec::new(), None);
+        for (plug, rewire) in plugs {
+            let before = node.plugs.get(plug).cloned().unwrap_or_default();
+            after.plugs.entry(plug.clone()).or_default().provider =
+                rewire.as_ref().map(|rewire| rewire.provider.clone());
+            let stays = |provider: &str, socket: &str| {
+                rewire.as_ref().is_some_and(|to| (&*to.provider, &*to.socket) == (provider, socket))
+            };
+            let home = before
+                .home
+                .as_ref()
+                .filter(|home| !stays(&home.provider, &home.socket) || self.standing(home).is_none());
+            if let Some(home) = home {
+                self.note_holding(subject, home, self.standing(home).map_or(Fate::Unknown, |_| Fate::Retained));
+            }
+            if let Some(to) = rewire.as_ref().filter(|_| !is_disposable) {
+                let (plug, reference) = (plug.clone(), to.reference.clone());
+                let holder = self
+                    .inventory
+                    .nodes
+                    .get(&to.provider)
+                    .filter(|_| self.socket(&to.provider, &to.socket).is_some_and(|it| it.holds_data));
+                if holder.is_some_and(|holder| holder.ephemeral)
+                    && (node.ephemeral || !before.home.as_ref().is_some_and(|at| stays(&at.provider, &at.socket)))
+                {
+                    self.impact
+                        .concerns
+                        .push(Concern::EphemeralHolder { plug: plug.clone(), reference: reference.clone() });
+                }
+                let leave = |home: &Held| Concern::DataLeft {
+                    plug,
+                    provider: home.provider.clone(),
+                    provider_id: home.provider_id.clone(),
+                    reference,
+                };
+                self.impact.concerns.extend(home.map(leave));
+            }
+
+            let (Some(provider), Some(socket)) = (before.provider, before.socket) else { continue };
+            if stays(&provider, &socket) {
+                continue;
+            }
+            let facts = self.socket(&provider, &socket);
+            let function = facts.and_then(|facts| facts.function.clone());
+            let effect = match rewire {
+                _ if function.is_none() => Effect::Unknown,
+                None => Effect::Lost,
+                Some(to) if !self.is_seen_working(&to.provider) => Effect::Unknown,
+                Some(_) => {
+                    if home.is_some() {
+                        Effect::Changes
+                    } else {
+                        Effect::Remains
+                    }
+                }
+            };
+            let path = vec![Hop { app: subject.into(), plug: plug.clone(), provider: provider.clone() }];
+            if effect != Effect::Remains {
+                onward.get_or_insert((path.clone(), if effect == Effect::Changes { effect } else { Effect::Unknown }));
+            }
+            self.impact.consumers.push(Affected { app: subject.into(), path, function, effect });
+            let signs_in =
+                socket == IDENTITY || facts.is_some_and(|facts| facts.provides.iter().any(|name| name == IDENTITY));
+            if signs_in && rewire.is_none() && public {
+                self.impact.concerns.push(Concern::LoginProviderLost { plug: plug.clone() });
+            }
+            left.push((plug.clone(), provider, rewire.as_ref().map(|to| to.provider.clone())));
+        }
+        self.leave_providers(left, after);
+        if let Some((path, effect)) = onward {
+            self.trace_consumers(path, effect);
+        }
+
+        for volume in volumes_left {
+            self.note(format!("`{volume}`"), subject, "the target", Fate::Retained);
+            self.impact.concerns.extend((!is_disposable).then(|| Concern::VolumeLeft { volume: volume.clone() }));
+        }
+        if ephemeral && !is_disposable {
+            self.impact.concerns.push(Concern::BecomesEphemeral { data: self.all_data() });
+        }
+    }
+
+    /// Whether the provider and all that it depends on were observed to work.
+    fn is_seen_working(&self, provider: &str) -> bool {
+        let mut closure = BTreeSet::from([provider]);
+        self.inventory.reach(self.inventory.nodes.get(provider), &mut closure);
+        closure.iter().all(|name| self.inventory.nodes.get(*name).is_some_and(|node| node.health == Health::Working))
+    }
+}
