@@ -12,6 +12,7 @@ use plugwire_model::digest;
 use plugwire_model::identity::Party;
 use plugwire_model::inventory::Inventory;
 use plugwire_model::offer::Offer;
+use plugwire_model::plan::Reason;
 use plugwire_model::record::{App, Edge, LoginState};
 use plugwire_model::report::{Consent, ProviderPlan, provider_plan};
 use plugwire_model::wiring::Hook;
@@ -31,14 +32,16 @@ pub struct Snapshot {
     /// The users that each provider's socket has. `None` where it could not say.
     users: PerKey<(String, String), OnceCell<Option<BTreeSet<String>>>>,
     pub served: OnceCell<Option<Served>>,
+    /// By the app's id.
+    pub drift: PerKey<String, OnceCell<Vec<Reason>>>,
     inventory: OnceLock<Inventory>,
     providers: OnceLock<ProviderPlan>,
 }
 
 impl Snapshot {
     pub fn new(world: World) -> Self {
-        let (facts, users, served, inventory, providers) = Default::default();
-        Self { world, facts, users, served, inventory, providers }
+        let (facts, users, served, drift, inventory, providers) = Default::default();
+        Self { world, facts, users, served, drift, inventory, providers }
     }
 
     pub fn inventory(&self) -> &Inventory {

@@ -1,6 +1,6 @@
 //! One target, and what all resources on it share within a process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -145,11 +145,19 @@ impl Host {
         self.snapshots.forget().await;
     }
 
+    /// The lists are taken side by side, so a container that comes or goes meanwhile may seem to have no record.
     async fn look(&self) -> Result<Arc<Snapshot>> {
         let docker = &self.docker;
-        let ((records, volumes), containers, networks) =
-            tokio::try_join!(self.store.read(docker, &NOT_A_BLOB), docker.containers(&[]), docker.networks())?;
-        Ok(Arc::new(Snapshot::new(World { records, containers, networks, volumes })))
+        let mut unrecorded = None;
+        loop {
+            let ((records, volumes), containers, networks) =
+                tokio::try_join!(self.store.read(docker, &NOT_A_BLOB), docker.containers(&[]), docker.networks())?;
+            let world = World { records, containers, networks, volumes };
+            let now: BTreeSet<_> = world.unrecorded(&world.records).map(String::from).collect();
+            if now.is_empty() || unrecorded.replace(now.clone()) == Some(now) {
+                return Ok(Arc::new(Snapshot::new(world)));
+            }
+        }
     }
 
     pub(crate) async fn records(&self) -> Result<Records> {

@@ -56,11 +56,11 @@ impl Host {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
         let (party, leaving) = (Party::App(address.clone()), snapshot.leaving(&self.options.consent));
-        let is_half_removed = app.phase == Phase::Destroying || leaving.contains(&party);
+        let is_half_removed = app.phase == Phase::Destroying || app.sweeping || leaving.contains(&party);
         // A run may have died between this app leaving a provider and that provider's removal.
         let is_neighbour = |other: &Party| matches!(other, Party::App(other) if other.scope == address.scope && app.phase == Phase::Live);
         let owes_sweep = leaving.iter().any(|other| app.departed.contains(other) || is_neighbour(other));
-        let mut drift = self.drift(app, &snapshot, &world.records).await?;
+        let mut drift = self.drift(address, &snapshot).await?;
         drift.extend(
             [(is_half_removed, Reason::Unfinished), (owes_sweep, Reason::SweepPending)]
                 .into_iter()

@@ -125,36 +125,41 @@ impl Host {
         else {
             return Ok(vec![Reason::ProviderAbsent(party)]);
         };
-        let drift = self.drift(provider, snapshot, records).await?;
+        let drift = self.drift(&request.address, snapshot).await?;
         let is_outdated = request.change.apply(provider, false)?.0 != applied.spec;
         let drift = drift.into_iter().map(|reason| Reason::AtProvider(party.clone(), Box::new(reason)));
         Ok(drift.chain(is_outdated.then(|| Reason::ProviderOutdated(party.clone()))).collect())
     }
 
-    /// The app's drift, with that of the providers that were provisioned for it.
+    /// The stored app's drift, with that of the providers that were provisioned for it.
     pub(crate) fn drift<'a>(
         &'a self,
-        app: &'a App,
+        address: &'a Address,
         snapshot: &'a Snapshot,
-        records: &'a Records,
     ) -> BoxFuture<'a, Result<Vec<Reason>>> {
         Box::pin(async move {
-            let mut drift = plan::drift(app, &snapshot.world, &self.facts(app, snapshot).await?, &self.options.gateway);
-            let Some(applied) = app.serving() else { return Ok(drift) };
-            let rows = applied.spec.all_rows().integrations;
-            let is_chosen = |provider: &App| {
-                let is_provisioned = |plug: &String| matches!(rows.get(plug), Some(Reference::Provisioned { .. }));
-                applied.edges.iter().any(|(plug, edge)| edge.provider_id == provider.id && is_provisioned(plug))
-            };
-            let providers = records.provisioned_for(app).filter(|provider| is_chosen(provider));
-            let providers: Vec<_> =
-                providers.filter_map(|provider| Some((&provider.address, provider.provision.clone()?))).collect();
-            for (address, provision) in providers {
-                drift.extend(
-                    self.unmet(&self.provision_request(address, provision, app.ephemeral)?, snapshot, records).await?,
-                );
-            }
-            Ok(drift)
+            let Some(app) = snapshot.world.records.apps.get(address) else { return Ok(Vec::new()) };
+            snapshot.drift.get(app.id.clone()).get_or_try_init(|| self.find_drift(app, snapshot)).await.cloned()
         })
+    }
+
+    async fn find_drift(&self, app: &App, snapshot: &Snapshot) -> Result<Vec<Reason>> {
+        let records = &snapshot.world.records;
+        let mut drift = plan::drift(app, &snapshot.world, &self.facts(app, snapshot).await?, &self.options.gateway);
+        let Some(applied) = app.serving() else { return Ok(drift) };
+        let rows = applied.spec.all_rows().integrations;
+        let is_chosen = |provider: &App| {
+            let is_provisioned = |plug: &String| matches!(rows.get(plug), Some(Reference::Provisioned { .. }));
+            applied.edges.iter().any(|(plug, edge)| edge.provider_id == provider.id && is_provisioned(plug))
+        };
+        let providers = records.provisioned_for(app).filter(|provider| is_chosen(provider));
+        let providers: Vec<_> =
+            providers.filter_map(|provider| Some((&provider.address, provider.provision.clone()?))).collect();
+        for (address, provision) in providers {
+            drift.extend(
+                self.unmet(&self.provision_request(address, provision, app.ephemeral)?, snapshot, records).await?,
+            );
+        }
+        Ok(drift)
     }
 }

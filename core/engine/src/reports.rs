@@ -27,7 +27,7 @@ impl Host {
         let issued = self.issued_certificates(&snapshot).await?;
         for app in world.records.apps.values().filter(|app| app.serving().is_some()) {
             let Some(node) = inventory.nodes.get_mut(&app.address.to_string()) else { continue };
-            node.pending = self.drift(app, &snapshot, &world.records).await?.iter().map(ToString::to_string).collect();
+            node.pending = self.drift(&app.address, &snapshot).await?.iter().map(ToString::to_string).collect();
             for (key, route) in &app.routes {
                 let own = route.tls.certificate.as_ref().map(|own| own.chain.as_bytes());
                 let pem = own.or_else(|| issued.get(&key.hostname.replace('*', "wildcard_")).map(|pem| &**pem));

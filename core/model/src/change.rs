@@ -153,7 +153,8 @@ impl Change {
                     };
                 }
                 // It lasts from the moment that one lasting app has used it.
-                spec.settings.ephemeral = *ephemeral && (app.spec().is_none() || app.ephemeral);
+                let is_unused = app.spec().is_none() && app.pending.is_none() && app.volumes.is_empty();
+                spec.settings.ephemeral = *ephemeral && (is_unused || app.ephemeral);
                 Ok((spec, Diagnostics::default()))
             }
             Self::Repair => Ok((stored, Diagnostics::default())),

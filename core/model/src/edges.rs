@@ -75,7 +75,7 @@ impl Resolver<'_> {
             endpoint: offer.location(),
             name: holding_name(app, plug),
         };
-        if offer.socket(&socket).is_some_and(|socket| socket.holds_data) && !app.holdings.contains(&holding) {
+        if offer.holds_data(&socket) && !app.holdings.contains(&holding) {
             app.holdings.push(holding.clone());
         }
         let login = self.login(app, holding);

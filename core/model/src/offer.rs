@@ -119,6 +119,13 @@ impl<'a> Offer<'a> {
         self.socket(socket)?.hooks.get(&hook).map(Vec::as_slice)
     }
 
+    pub fn holds_data(&self, socket: &str) -> bool {
+        match self {
+            Self::App(..) => self.socket(socket).is_some_and(|socket| socket.holds_data),
+            Self::Connection(_, endpoint) => endpoint.holds_data,
+        }
+    }
+
     pub fn secret_names(&self) -> impl Iterator<Item = &'a String> {
         let secrets = if let Self::Connection(_, endpoint) = self { Some(&endpoint.secrets) } else { None };
         secrets.into_iter().flat_map(Secrets::keys)

@@ -46,7 +46,7 @@ fn volumes_left(app: &App, goal: &Revision) -> Vec<String> {
 }
 
 /// A writable file, such as `./nginx.conf` without `:ro`, is more likely a setting than data.
-pub(crate) fn is_data_directory(source: &str) -> bool {
+fn is_data_directory(source: &str) -> bool {
     source.contains('/')
         && holds_data(source)
         && !source.rsplit('/').next().unwrap_or("").trim_start_matches('.').contains('.')

@@ -181,6 +181,14 @@ impl World {
         objects.find_map(|(labels, owner)| owner.filter(|_| get(labels, label::APP) == address))
     }
 
+    /// The ids of owners that have containers and none of `records`.
+    pub fn unrecorded<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = &'a str> {
+        let apps = records.apps.values().map(|app| &*app.id);
+        let known: BTreeSet<_> =
+            apps.chain(records.connections.values().map(|found| &*found.id)).chain([crate::gateway::NAME]).collect();
+        self.containers.iter().filter_map(Container::owner).filter(move |owner| !known.contains(owner))
+    }
+
     pub fn network(&self, name: &str) -> Option<&Network> {
         self.networks.iter().find(|network| network.name == name)
     }

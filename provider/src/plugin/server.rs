@@ -236,7 +236,7 @@ impl Provider for Server {
             Ok(wire::PlanResponse {
                 planned_state: Some(encode_state(resource, plan.planned)),
                 requires_replace: plan.replaced_by.iter().map(|name| path(&[name])).collect(),
-                planned_private: plan.mark.into_bytes(),
+                planned_private: serde_json::to_vec(&plan.note).map_err(malformed)?,
                 diagnostics: Vec::new(),
             })
         };
@@ -253,7 +253,10 @@ impl Provider for Server {
             let (prior, planned, config) =
                 (decode(request.prior_state)?, decode(request.planned_state)?, decode(request.config)?);
             let state = match planned {
-                Value::Null => resource.delete(&call, &prior).await.map(|()| Value::Null),
+                Value::Null => resource
+                    .delete(&call, &prior, serde_json::from_slice(&request.planned_private).unwrap_or_default())
+                    .await
+                    .map(|()| Value::Null),
                 planned => resource.apply(&call, &prior, &config, planned).await,
             };
             Ok(encode_state(resource, state.map_err(|errors| resource.relocate(&config, errors))?))

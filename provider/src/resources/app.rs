@@ -14,7 +14,7 @@ use plugwire_model::{check, draft};
 
 use super::app_config::{self, SOURCE_INPUTS};
 use super::location::{self, known};
-use super::{Call, Plan, Resource, TOKEN, check_digest, maps, validate_timeouts};
+use super::{Call, Note, Plan, Resource, TOKEN, check_digest, maps, validate_timeouts};
 use crate::plugin::schema::Schema;
 use crate::plugin::value::Value;
 
@@ -68,7 +68,7 @@ impl Resource for AppResource {
 
     async fn plan(&self, call: &Call, plan: &mut Plan) -> Result<()> {
         let session = call.session();
-        let is_replacement = session.knows(&plan.mark);
+        let is_replacement = session.knows(&plan.note.mark);
         let party = plan.locate(call, location::app_party, "name").await?;
         let address = location::address(&plan.planned)?;
         plan.leave_to_create(&["id", TOKEN]);
@@ -89,6 +89,7 @@ impl Resource for AppResource {
             let part = |name: &str| plan.planned[name].text().unwrap_or("(not yet known)").to_owned();
             let to = format!("`{}/{}@{}` on {}", part("tenant"), part("name"), part("environment"), part("target"));
             let before = known(location::app_party(&plan.prior)?)?;
+            plan.note.moved_to = Some(to.clone());
             call.host(&plan.prior).await?.check_consent(&before, &Proposal::Move { to }).await?;
         }
 
@@ -131,9 +132,13 @@ impl Resource for AppResource {
         Ok(with_drift(planned, receipt.map(|receipt| receipt.pending).unwrap_or_default()))
     }
 
-    async fn delete(&self, call: &Call, prior: &Value) -> Result<()> {
+    async fn delete(&self, call: &Call, prior: &Value, note: Note) -> Result<()> {
         let (party, token) = (Party::App(call.address(prior)?), known(prior[TOKEN].text())?);
-        call.conclude(call.host(prior).await?.destroy(&party, token, &call.control(prior, "delete")?).await)
+        let host = call.host(prior).await?;
+        if let Some(to) = note.moved_to {
+            host.check_consent(&party, &Proposal::Move { to }).await?;
+        }
+        call.conclude(host.destroy(&party, token, &call.control(prior, "delete")?).await)
     }
 
     async fn import(&self, call: &Call, id: &str) -> Result<Value> {

@@ -6,13 +6,14 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::digest;
 use plugwire_model::identity::{Party, check_variable, check_word};
 use plugwire_model::minting::Minting;
+use plugwire_model::needs::answers;
 use plugwire_model::record::{Connection, Endpoint, Phase};
 
 use super::location::{self, known};
 use super::{
-    Call, Plan, Resource, TOKEN, app_config, check_digest, timeouts_attribute, token_attribute, validate_timeouts,
+    Call, Note, Plan, Resource, TOKEN, app_config, check_digest, timeouts_attribute, token_attribute, validate_timeouts,
 };
-use crate::plugin::schema::Type::{Text, TextMap};
+use crate::plugin::schema::Type::{Bool, Text, TextMap};
 use crate::plugin::schema::{Schema, computed, optional, required};
 use crate::plugin::value::Value;
 use crate::settings::{invalid, parsed};
@@ -35,7 +36,14 @@ fn endpoint(config: &Value) -> Result<Endpoint> {
         }
     }
     let values = config["values"].text_map();
-    errors.finish().map(|_| Endpoint { socket_name: socket_name.into(), values, secrets, source: None, minting: None })
+    errors.finish().map(|_| Endpoint {
+        socket_name: socket_name.into(),
+        values,
+        secrets,
+        holds_data: false,
+        source: None,
+        minting: None,
+    })
 }
 
 async fn request(call: &Call, party: Party, prior: &Value, config: &Value) -> Result<ConnectionRequest> {
@@ -49,6 +57,18 @@ async fn request(call: &Call, party: Party, prior: &Value, config: &Value) -> Re
         };
         endpoint = off_thread(reading).await?;
     }
+    endpoint.holds_data = match (&config["holds_data"], &endpoint.minting) {
+        (Value::Bool(given), _) => *given,
+        (_, Some(minting)) => minting.socket.holds_data,
+        _ => call
+            .session()
+            .fleet
+            .options
+            .catalogs
+            .entries()?
+            .values()
+            .any(|entry| answers(&entry.sockets, &[&endpoint.socket_name])),
+    };
     Ok(ConnectionRequest { party, claim: call.claim(prior), endpoint, secrets_supplied: !config["secrets"].is_null() })
 }
 
@@ -76,6 +96,11 @@ impl Resource for ConnectionResource {
                 "source",
                 Text,
                 "A folder, or `builtin:NAME`, whose socket's hooks mint a login for each edge. Without it, every consumer gets `values` and `secrets` themselves.",
+            ),
+            optional(
+                "holds_data",
+                Bool,
+                "Whether apps keep data there, so that moving a plug away takes consent. Default: as the source's socket says; without a source, true if a catalogue entry offers the same kind.",
             ),
             timeouts_attribute(),
             computed("id", Text, "Made once. It outlives edits, destroy and re-create."),
@@ -108,7 +133,7 @@ impl Resource for ConnectionResource {
     }
 
     async fn plan(&self, call: &Call, plan: &mut Plan) -> Result<()> {
-        let is_replacement = call.session().knows(&plan.mark);
+        let is_replacement = call.session().knows(&plan.note.mark);
         let party = plan.locate(call, party, "name").await?;
         plan.leave_to_create(&["id", TOKEN]);
         plan.planned.set("ref", plan.config["name"].text().map_or(Value::Unknown, |name| format!("@{name}").into()));
@@ -147,7 +172,7 @@ impl Resource for ConnectionResource {
         Ok(planned)
     }
 
-    async fn delete(&self, call: &Call, prior: &Value) -> Result<()> {
+    async fn delete(&self, call: &Call, prior: &Value, _: Note) -> Result<()> {
         let (party, token) = (known(party(prior)?)?, known(prior[TOKEN].text())?);
         call.is_about(&party);
         call.conclude(call.host(prior).await?.destroy(&party, token, &call.control(prior, "delete")?).await)

@@ -11,7 +11,7 @@ use plugwire_model::rows::{HostKey, Integrations, Rows, Upstream};
 use plugwire_model::secret::Secret;
 
 use super::location::{self, known};
-use super::{Call, Plan, Resource, TOKEN, maps, timeouts_attribute, token_attribute, validate_timeouts};
+use super::{Call, Note, Plan, Resource, TOKEN, maps, timeouts_attribute, token_attribute, validate_timeouts};
 use crate::plugin::schema::Type::{Number, Text, TextMap};
 use crate::plugin::schema::{Schema, computed, optional, required};
 use crate::plugin::value::Value;
@@ -158,7 +158,7 @@ impl Resource for GuestResource {
     }
 
     async fn plan(&self, call: &Call, plan: &mut Plan) -> Result<()> {
-        let is_replacement = call.session().knows(&plan.mark);
+        let is_replacement = call.session().knows(&plan.note.mark);
         plan.locate(call, location::app_party, "app").await?;
         plan.leave_to_create(&["id", TOKEN]);
         let mut acts = true;
@@ -178,6 +178,15 @@ impl Resource for GuestResource {
         Ok(())
     }
 
+    /// Nothing but a lack of consent stands in the way of deleting a row.
+    async fn plan_delete(&self, call: &Call, prior: &Value) -> Result<()> {
+        let request = self.request(call, call.address(prior)?, prior, &Value::Null)?;
+        match call.host(prior).await?.preview(&request, false).await {
+            Err(errors) if errors.has(Code::ConsentNeeded) => Err(errors),
+            _ => Ok(()),
+        }
+    }
+
     async fn apply(&self, call: &Call, prior: &Value, config: &Value, mut planned: Value) -> Result<Value> {
         let (request, control) =
             (self.request(call, call.address(&planned)?, prior, config)?, call.apply_control(prior, &planned)?);
@@ -193,7 +202,7 @@ impl Resource for GuestResource {
         Ok(planned)
     }
 
-    async fn delete(&self, call: &Call, prior: &Value) -> Result<()> {
+    async fn delete(&self, call: &Call, prior: &Value, _: Note) -> Result<()> {
         let (address, host) = (call.address(prior)?, call.host(prior).await?);
         if !host.known_records().await?.apps.contains_key(&address) {
             return Ok(());

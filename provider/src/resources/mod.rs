@@ -59,7 +59,7 @@ pub trait Resource: Sync {
     /// Creates or updates, and fills in what `planned` leaves unknown.
     async fn apply(&self, call: &Call, prior: &Value, config: &Value, planned: Value) -> Result<Value>;
 
-    async fn delete(&self, call: &Call, prior: &Value) -> Result<()>;
+    async fn delete(&self, call: &Call, prior: &Value, note: Note) -> Result<()>;
 
     /// Gives enough state for `read` to do the rest.
     async fn import(&self, call: &Call, id: &str) -> Result<Value>;
@@ -183,20 +183,30 @@ pub struct Plan {
     pub config: Value,
     pub planned: Value,
     pub replaced_by: Vec<&'static str>,
-    /// Names the resource within this process. The CLI plans a replacement twice, and hands the first mark back.
-    pub mark: String,
+    pub note: Note,
+}
+
+/// A plan's private data. The CLI plans a replacement twice, and hands the first note to the second plan and then to
+/// the delete.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Note {
+    /// Names the resource within this process.
+    mark: String,
+    /// What a replacement turns it into.
+    moved_to: Option<String>,
 }
 
 impl Plan {
     pub fn new(prior: Value, config: Value, planned: Value, private: &[u8]) -> Self {
-        let handed_back = String::from_utf8(private.into()).ok().filter(|mark| prior.is_null() && !mark.is_empty());
-        Self { prior, config, planned, replaced_by: Vec::new(), mark: handed_back.unwrap_or_else(nonce) }
+        let handed_back = serde_json::from_slice(private).ok().filter(|_| prior.is_null());
+        let note = handed_back.unwrap_or_else(|| Note { mark: nonce(), moved_to: None });
+        Self { prior, config, planned, replaced_by: Vec::new(), note }
     }
 
     /// Refuses what another resource of this configuration declares too. One would take the other over.
     fn declare(&self, session: &Session, what: &str, setting: &[&str]) -> Result<()> {
         let Some(target) = self.planned["target"].text() else { return Ok(()) };
-        if session.declare(format!("{what} {target}"), &self.mark) {
+        if session.declare(format!("{what} {target}"), &self.note.mark) {
             return Ok(());
         }
         let error = Diagnostic::error(Code::RowClaimed, format!("two resources of this configuration declare {what}"));

@@ -35,7 +35,7 @@ impl<'a> Trial<'a> {
     fn ordinary(&mut self, resources: &str) {
         self.rounds += 1;
         self.declare(resources, "", &[]);
-        self.stack.converge().never_says("consent");
+        self.stack.converge().never_says("[consent-needed]");
     }
 
     /// The id that the change asks for, whatever ids have been used before.
@@ -113,6 +113,11 @@ fn moving_an_app_or_a_volume(cli: Cli) {
         &keeper("data", "").replace("name = \"keeper\"", "name = \"renamed\""),
         "It becomes `default/renamed@default`",
     );
+    stack.consent_to(&stack.ws.plan());
+    stack.ws.run(&["plan", "-out=saved"]).ok();
+    stack.ws.env_remove("PLUGWIRE_CONFIRM");
+    stack.ws.run(&["apply", "saved"]).fails().says("[consent-needed]");
+    assert_eq!(stack.containers(), ["bystander-web-1", "keeper-web-1"]);
     let elsewhere = stack.bed.another();
     trial.id_of(&keeper("data", &format!("target = \"{}\"", elsewhere.target())), &elsewhere.target());
 }
@@ -133,6 +138,19 @@ fn making_data_ephemeral(cli: Cli) {
     );
     trial.ordinary(&server);
     assert_eq!(databases(), "0");
+
+    // A single file that the app writes is data too.
+    let writer = |body: &str| {
+        app(
+            "writer",
+            &format!(
+                "{}\n{body}",
+                files(&[("compose.yaml", &tiny_compose("    volumes: ['./app.db:/app.db']")), ("app.db", "")])
+            ),
+        )
+    };
+    trial.ordinary(&[server.clone(), writer("")].concat());
+    trial.id_of(&[server.clone(), writer("ephemeral = true")].concat(), "deletes `writer_plugwire-files`");
 
     let fleeting = app("fleeting", "source = \"builtin:postgres\"\nephemeral = true");
     let lasting = notes("lasting", "integrations = { db = plugwire_app.fleeting.ref }");

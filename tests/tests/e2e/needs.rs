@@ -164,7 +164,8 @@ fn bindings_stay_put_and_providers_may_need_providers() {
 
     let caches = deploy("", &[&tiny("a", "", "needs = [\"cache\"]"), &tiny("b", "", "needs = [\"cache\"]")]);
     assert!(
-        matches!(&caches[..], [a, own_a, b, own_b] if [a, b] == ["a", "b"] && own_a.starts_with("a-solo-") && own_b.starts_with("b-solo-"))
+        matches!(&caches[..], [own_a, a, own_b, b] if [a, b] == ["a", "b"] && own_a.starts_with("a-solo-") && own_b.starts_with("b-solo-")),
+        "{caches:?}"
     );
 }
 

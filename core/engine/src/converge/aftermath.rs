@@ -14,8 +14,9 @@ use plugwire_model::report::{Level, ProviderAction, Status};
 use plugwire_model::rows::PortKey;
 use plugwire_model::world::Facts;
 
+use super::destroy::released;
 use super::run::{Run, Session};
-use super::{Outcome, Request};
+use super::{Outcome, Request, Wanted};
 use crate::control::Control;
 use crate::facts::Snapshot;
 use crate::host::Host;
@@ -34,12 +35,21 @@ impl Host {
             let mut said = Diagnostics::default();
             let following = self.follow_up(party, outcome.done.is_some(), &mut said, control).await;
             outcome.diagnostics.extend(said);
-            // The change itself is made. What is left undone shows as drift, so the next apply comes back for it.
-            last_seen = outcome.diagnostics.keep(following.map_err(|errors| errors.map(Diagnostic::into_warning)));
+            // What a change leaves undone shows as drift. After a destroy no state has the party, so that must fail.
+            let soften = |errors: Diagnostics| {
+                if outcome.wanted == Wanted::Gone { errors } else { errors.map(Diagnostic::into_warning) }
+            };
+            last_seen = outcome.diagnostics.keep(following.map_err(soften));
         }
         if let Some(snapshot) = &last_seen {
             outcome.diagnostics.extend(self.preserved(party, snapshot));
-            outcome.receipt = outcome.wanted.as_ref().map(|wanted| self.receipt(party, Some(wanted), snapshot));
+            let released = released(party, &snapshot.world.records).filter(|_| outcome.wanted == Wanted::Gone);
+            outcome.receipt = match &outcome.wanted {
+                Wanted::Revision(mark) => Some(self.receipt(party, Some(mark), snapshot)),
+                Wanted::Gone if released.is_none() => Some(self.receipt(party, None, snapshot)),
+                _ => None,
+            };
+            outcome.diagnostics.0.extend(released);
             if !outcome.diagnostics.0.is_empty() {
                 outcome.diagnostics = self.redactor(&snapshot.world.records).diagnostics(outcome.diagnostics);
             }
@@ -131,7 +141,7 @@ impl Host {
         let mut edges = consumer.serving().into_iter().flat_map(|revision| revision.edges.values());
         match edges.any(|edge| is_behind(consumer, edge, records)) {
             true => self.repair(&consumer.address, control).await.diagnostics,
-            false => self.close_edges(&consumer.address, |_| Ok(()), control).await.diagnostics,
+            false => self.close_edges(&consumer.address, |_| {}, control).await.diagnostics,
         }
     }
 
@@ -139,7 +149,7 @@ impl Host {
     pub(super) async fn close_edges(
         self: &Arc<Self>,
         address: &Address,
-        edit: impl FnOnce(&mut App) -> Result<()>,
+        edit: impl FnOnce(&mut App),
         control: &Control,
     ) -> Outcome {
         let closing = async {
@@ -149,8 +159,7 @@ impl Host {
             };
             let session = Session::new(self, held, App::clone(&before));
             let work = async {
-                session.edit(edit)?;
-                session.save(|_| {}).await?;
+                session.save(edit).await?;
                 let (snapshot, app) = (self.observe().await?, session.app());
                 if app.pending.is_some() {
                     return Ok(());
@@ -173,14 +182,14 @@ impl Host {
         cause: Diagnostics,
         control: &Control,
     ) -> Outcome {
-        if [Code::EngineUnreachable, Code::RemovalUnmatched, Code::Interrupted, Code::LeaseBusy]
+        if [Code::EngineUnreachable, Code::RemovalUnmatched, Code::Interrupted, Code::LeaseBusy, Code::ConsentNeeded]
             .iter()
             .any(|code| cause.0.iter().any(|found| found.is_error() && found.code == *code))
         {
             return cause.into();
         }
         let cut = |app: &mut App| {
-            let (spec, _) = request.change.apply(app, false)?;
+            let Ok((spec, _)) = request.change.apply(app, false) else { return };
             for revision in app.applied.iter_mut().chain(&mut app.pending) {
                 revision
                     .narrow_to(plugwire_model::record::Spec { guests: spec.guests.clone(), ..revision.spec.clone() });
@@ -188,7 +197,6 @@ impl Host {
             if app.pending.is_none() {
                 app.abandon();
             }
-            Ok(())
         };
         let mut outcome = self.close_edges(&request.address, cut, control).await;
         let cause = Diagnostics(cause.0.into_iter().filter(Diagnostic::is_error).collect());
@@ -204,10 +212,7 @@ impl Host {
         port: PortKey,
         control: &Control,
     ) -> Result<()> {
-        let give_up = |app: &mut App| {
-            app.yielded.extend((app.phase == Phase::Released).then_some(port));
-            Ok(())
-        };
+        let give_up = |app: &mut App| app.yielded.extend((app.phase == Phase::Released).then_some(port));
         self.close_edges(released, give_up, control).await.diagnostics.finish()?;
         self.repair(released, control).await.diagnostics.finish().map(drop)
     }

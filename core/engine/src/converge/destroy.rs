@@ -15,8 +15,8 @@ use plugwire_model::report::Action;
 use plugwire_model::text::list;
 use plugwire_model::wiring::Hook;
 
-use super::Outcome;
 use super::run::{Run, Session};
+use super::{Outcome, Wanted};
 use crate::control::Control;
 use crate::host::Host;
 
@@ -34,16 +34,25 @@ impl Host {
                 Party::Connection { .. } => self.remove_connection(party, Some(token), control).await,
             }
         };
-        let outcome = removing.await.map_or_else(Outcome::from, |warnings| Outcome::new(Some(()), warnings));
+        let mut outcome = removing.await.map_or_else(Outcome::from, |warnings| Outcome::new(Some(()), warnings));
+        if !outcome.diagnostics.has(Code::TokenStale) {
+            outcome.wanted = Wanted::Gone;
+        }
         let mut outcome = self.finish(party, outcome, control).await;
-        if let Some(snapshot) = outcome.done.and(outcome.diagnostics.keep(self.snapshot().await)) {
-            let leftover = unfinished(party, &snapshot.world.records, &snapshot.leaving(&self.options.consent));
-            outcome
-                .diagnostics
-                .extend(Diagnostics(Vec::from_iter(leftover.or_else(|| released(party, &snapshot.world.records)))));
+        if let (Party::App(address), false) = (party, outcome.diagnostics.has_errors()) {
+            outcome.diagnostics.keep(self.drop_swept(address, control).await);
         }
         outcome.done = outcome.done.filter(|()| !outcome.diagnostics.has_errors());
         outcome
+    }
+
+    /// An ephemeral app's record goes last, so that a destroy that is cut short is tried again.
+    async fn drop_swept(self: &Arc<Self>, address: &Address, control: &Control) -> Result<()> {
+        let records = self.store.record(&self.docker, &Key::app(address)).await?;
+        if records.apps.get(address).is_some_and(|app| app.sweeping) {
+            self.close_edges(address, |app| app.sweeping = false, control).await.diagnostics.finish()?;
+        }
+        Ok(())
     }
 
     /// Brings up the provisioned providers at which the app has a login to revoke or data to delete.
@@ -60,10 +69,7 @@ impl Host {
             |provider: &&App| app.ephemeral || app.open_logins().any(|login| login.holding.provider_id == provider.id);
         let is_down = |provider: &&App| nodes[&provider.address.to_string()].health != Health::Working;
         for provider in records.provisioned_for(app).filter(is_needed).filter(is_down) {
-            let arrive = |app: &mut App| {
-                app.arriving.insert(Party::App(provider.address.clone()));
-                Ok(())
-            };
+            let arrive = |app: &mut App| app.set_out_for([Party::App(provider.address.clone())], records.now);
             self.close_edges(address, arrive, control).await.diagnostics.finish()?;
             let Some(provision) = provider.provision.clone() else { continue };
             let request = self.provision_request(&provider.address, provision, app.ephemeral)?;
@@ -136,6 +142,7 @@ impl Host {
                     }
                 }
             }
+            session.edit(|app| app.sweeping |= app.ephemeral && token.is_some());
             self.take_down(&session, control).await
         };
         let result = removing.await;
@@ -187,22 +194,8 @@ pub(crate) fn left_alone(party: &Party, title: &plugwire_model::record::Title) -
     taken_over(party, title).detail(detail).into_warning().into()
 }
 
-/// No state will hold the party after this delete, so what it leaves undone must fail it.
-fn unfinished(party: &Party, records: &Records, leaving: &[Party]) -> Option<Diagnostic> {
-    let is_idle = |party: &Party| !records.is_leased(&Key::Party(party.clone()));
-    let app = if let Party::App(address) = party { records.apps.get(address) } else { None };
-    let left = leaving
-        .iter()
-        .filter(|left| is_idle(left))
-        .find(|left| *left == party || app.is_some_and(|app| app.departed.contains(left)))?;
-    Some(
-        Diagnostic::error(Code::Interrupted, format!("`{left}` is no longer needed, and could not be removed"))
-            .detail("Apply again."),
-    )
-}
-
 /// Says that the party was released, and for whom.
-fn released(party: &Party, records: &Records) -> Option<Diagnostic> {
+pub(super) fn released(party: &Party, records: &Records) -> Option<Diagnostic> {
     let (id, _) = records.standing(party).filter(|(_, phase)| *phase == Phase::Released)?;
     let consumers: std::collections::BTreeSet<_> = records.logins_at(id).map(|(app, _)| &app.address).collect();
     Some(Diagnostic::warning(Code::Released, format!("`{party}` is released: it keeps serving {}", list(consumers))).detail(

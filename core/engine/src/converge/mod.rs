@@ -57,14 +57,21 @@ pub struct Outcome<T = Arc<App>> {
     /// The record afterwards, if the change was made.
     pub done: Option<T>,
     pub diagnostics: Diagnostics,
-    /// The mark of the revision that was set out for, once acting has begun.
-    wanted: Option<String>,
+    wanted: Wanted,
     pub receipt: Option<Receipt>,
+}
+
+/// What was set out for, once acting has begun. The receipt is judged by it.
+#[derive(PartialEq)]
+enum Wanted {
+    Nothing,
+    Revision(String),
+    Gone,
 }
 
 impl<T> Outcome<T> {
     pub(crate) fn new(done: Option<T>, diagnostics: Diagnostics) -> Self {
-        Self { done, diagnostics, wanted: None, receipt: None }
+        Self { done, diagnostics, wanted: Wanted::Nothing, receipt: None }
     }
 }
 
@@ -113,10 +120,7 @@ impl Host {
                 }
             };
             if outcome.done.is_none() && !provisioned.is_empty() && !outcome.diagnostics.has(Code::EngineUnreachable) {
-                let turn_back = |app: &mut App| {
-                    app.arriving.clear();
-                    Ok(())
-                };
+                let turn_back = |app: &mut App| app.arriving.clear();
                 outcome
                     .diagnostics
                     .extend(self.close_edges(&request.address, turn_back, &control.for_undoing()).await.diagnostics);
@@ -211,7 +215,12 @@ impl Host {
         }
         let prepared = self.prepare(app.clone(), spec, request, scene).await?;
         if !prepared.providers.is_empty() {
-            app.arriving.extend(prepared.providers.iter().map(|provider| Party::App(provider.address.clone())));
+            app.set_out_for(
+                prepared.providers.iter().map(|provider| Party::App(provider.address.clone())),
+                records.now,
+            );
+            // Other consumers must know a provider for what it is while it waits for its own.
+            app.provision = app.provision.or(prepared.app.provision);
             return Ok((Course::Provision(Box::new(app), prepared.providers), warnings));
         }
         let goal = &prepared.rendered.revision;
@@ -290,7 +299,7 @@ impl Host {
         }
         let is_done = result.is_ok();
         let (app, diagnostics) = self.close(session, before.map(|before| &**before), result).await;
-        let wanted = Some(revision_mark(&app, &goal.spec));
+        let wanted = Wanted::Revision(revision_mark(&app, &goal.spec));
         Ok(Outcome {
             wanted,
             ..Outcome::new((is_done && !diagnostics.has_errors()).then(|| Arc::new(app)), diagnostics)

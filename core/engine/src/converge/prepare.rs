@@ -132,7 +132,10 @@ impl Host {
             let may_pass = |found: Diagnostic| {
                 if control.is_none() && found.code.may_pass() { found.into_warning() } else { found }
             };
-            found.map(may_pass).finish().map(|warnings| (rendered, warnings, impact.plan_id.is_some()))
+            found
+                .map(may_pass)
+                .finish()
+                .map(|warnings| (rendered, warnings, impact.concerns.iter().any(|concern| concern.plug().is_none())))
         };
 
         // Judged first on what is known, so that nothing is pulled or built for a change that is refused.

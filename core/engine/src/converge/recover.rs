@@ -41,7 +41,7 @@ impl Host {
                     app.delivered.insert(login.holding.plug.clone(), login.user.clone());
                     app.holdings.push(login.holding.clone());
                     let (home, bound) = (Some(login.holding.clone()), Some(login.holding.provider.clone()));
-                    app.history.insert(login.holding.plug.clone(), Past { home, bound, dedicated: None });
+                    app.history.insert(login.holding.plug.clone(), Past { home, bound, ..Past::default() });
                     app.logins.push(Login { password, ..login });
                 }
             }

@@ -103,7 +103,7 @@ impl Store {
     /// The records among the volumes that match, and the volumes that are not records.
     pub async fn read(&self, docker: &Docker, patterns: &[&str]) -> Result<(Records, BTreeMap<String, Volume>)> {
         let (volumes, stored) = self.list(docker, patterns).await?;
-        let mut records = Records::default();
+        let mut records = Records { now: docker.now(), ..Records::default() };
         for (slug, Stored { record, .. }) in stored {
             records.leased.extend(record.lease.is_some_and(|lease| lease.until > docker.now()).then_some(slug));
             record.body.into_iter().for_each(|body| records.insert(body));

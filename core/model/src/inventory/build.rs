@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CertificateFacts, GATEWAY, Health, Held, Inventory, Measure, Node, PlugFacts, SocketFacts};
 use crate::gateway::{self, Tls};
 use crate::identity::Party;
-use crate::proposal::is_data_directory;
 use crate::record::{App, Connection, Holding, Key, Records, Spec};
 use crate::render::files_volume;
 use crate::wiring::{Hook, Socket};
@@ -32,7 +31,8 @@ impl Inventory {
             let adopted = app.adopted.volumes.values().filter(|name| world.volumes.contains_key(*name));
             let is_data = |name: &&String| {
                 **name != files_volume(app)
-                    || app.mounted.values().any(|source| source.starts_with("./") && is_data_directory(source))
+                    || app.spec().is_none()
+                    || app.mounted.values().any(|source| source.starts_with("./"))
             };
             let own = volumes.get(&Some(&*app.id)).into_iter().flatten().copied();
             let volumes = own.chain(adopted).filter(is_data).cloned().collect();
@@ -46,8 +46,7 @@ impl Inventory {
             nodes.insert(GATEWAY.into(), Node { id: gateway::NAME.into(), ..observed(&gateway, 1) });
         }
         // A container without a record may be anybody's consumer.
-        let ids: BTreeSet<_> = nodes.values().map(|node| &*node.id).collect();
-        Self { complete: containers.keys().flatten().all(|owner| ids.contains(owner)), nodes }
+        Self { complete: world.unrecorded(records).next().is_none(), nodes }
     }
 }
 
@@ -103,13 +102,14 @@ fn app_node(app: &App, containers: &[&Container], records: &Records) -> Node {
         let plug = plugs.entry(name.clone()).or_default();
         (plug.bound, plug.dedicated) =
             (past.bound.as_ref().map(Party::to_string), past.dedicated.as_ref().map(Party::to_string));
-        plug.home = past.home.as_ref().map(held);
+        (plug.home, plug.moves) = (past.home.as_ref().map(held), past.moves);
     }
 
     let wired: BTreeSet<_> =
         serving.iter().flat_map(|revision| revision.edges.values()).map(|edge| &edge.user).collect();
     let passing = app.open_logins().filter(|login| !wired.contains(&login.user)).map(|login| &login.holding.provider);
-    let mut awaits: BTreeSet<_> = passing.chain(&app.arriving).map(Party::to_string).collect();
+    let mut awaits: BTreeSet<_> =
+        passing.chain(app.arriving.iter().filter(|_| !app.has_given_up(records.now))).map(Party::to_string).collect();
     awaits.extend((!app.routes.is_empty()).then(|| GATEWAY.into()));
 
     let settings = records.gateway.as_ref().map(|gateway| gateway.settings.clone()).unwrap_or_default();
@@ -147,6 +147,7 @@ fn app_node(app: &App, containers: &[&Container], records: &Records) -> Node {
 fn connection_node(connection: &Connection) -> Node {
     let endpoint = &connection.endpoint;
     let socket = endpoint.minting.as_ref().map(|minting| SocketFacts::of(&minting.socket)).unwrap_or_default();
+    let socket = SocketFacts { holds_data: endpoint.holds_data, ..socket };
     Node {
         id: connection.id.clone(),
         phase: connection.phase,

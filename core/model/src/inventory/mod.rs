@@ -46,7 +46,7 @@ pub struct Node {
     pub revision: Option<String>,
     /// What a converge would still have to do.
     pub pending: Vec<String>,
-    /// Advances when a change that needed consent completes, and when the app is created again.
+    /// Advances when a change to more than its plugs has used up a plan id, and when the app is created again.
     pub changes: u32,
     pub plugs: BTreeMap<String, PlugFacts>,
     /// Further providers that it needs for now: for an unfinished change, a pending revoke or its routes.
@@ -89,6 +89,8 @@ pub struct PlugFacts {
     pub socket: Option<String>,
     /// Where the data that it last used is.
     pub home: Option<Held>,
+    /// How often it has been wired anew. It goes into the plan id of a change to it.
+    pub moves: u32,
     /// The provider that `auto` stays with.
     pub bound: Option<String>,
     /// The provider that `dedicated` stays with.

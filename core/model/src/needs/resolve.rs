@@ -128,7 +128,7 @@ impl Chooser<'_> {
         let node = party
             .as_ref()
             .and_then(|party| self.inventory.nodes.get(&party.to_string()))
-            .filter(|node| node.phase == Phase::Live);
+            .filter(|node| node.phase == Phase::Live && (node.revision.is_some() || node.external));
         let (subject, advice) =
             (format!("`{reference}`, the default for `{capability}`,"), "Change `defaults` in the provider block.");
         let is_foreign = |node: &Node| {

@@ -78,6 +78,8 @@ pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Re
     let stale = applied.edges.iter().filter(|(_, edge)| is_stale(app, edge, records));
     reasons.extend(stale.map(|(plug, _)| Reason::EdgeStale(plug.clone())));
 
+    reasons.extend((!app.arriving.is_empty() && app.pending.is_none()).then_some(Reason::Unfinished));
+
     let gateway = wishes.resolve(records);
     if !app.routes.is_empty()
         && (records.gateway.as_deref() != Some(&gateway) || applied.urls != applied.spec.urls(&gateway.settings))

@@ -55,6 +55,10 @@ pub struct App {
     pub provision: Option<Provision>,
     /// Providers that it needs and has no login at: it is about to be wired to them, or to delete its data there.
     pub arriving: BTreeSet<Party>,
+    /// When it last added to `arriving`, by the engine's clock.
+    pub arrived_at: u64,
+    /// Its data has been deleted, and the record stays only until the providers that it left have been seen to.
+    pub sweeping: bool,
     pub history: BTreeMap<String, Past>,
     /// Its sockets as last applied, so that a need can stay with it while it is not running.
     pub offered: BTreeMap<String, SocketFacts>,
@@ -62,7 +66,7 @@ pub struct App {
     pub ephemeral: bool,
     /// Goes into every plan id, and advances when one is used up or the app is created again.
     pub changes: u32,
-    /// The pending revision needed consent.
+    /// The pending revision needed consent for more than its plugs.
     pub consented: bool,
     /// Its containers were running before this record was made, and no revision has replaced them yet.
     pub inherited: bool,
@@ -76,6 +80,7 @@ pub struct Past {
     /// Its last provider that was not dedicated, and its last that was.
     pub bound: Option<Party>,
     pub dedicated: Option<Party>,
+    pub moves: u32,
 }
 
 /// What was taken over from a Compose project.
@@ -156,6 +161,8 @@ impl App {
             adopted: Adopted::default(),
             provision: None,
             arriving: BTreeSet::new(),
+            arrived_at: 0,
+            sweeping: false,
             history: BTreeMap::new(),
             offered: BTreeMap::new(),
             ephemeral: false,
@@ -228,7 +235,18 @@ impl App {
     /// Whether it never ran and left nothing behind, so that forgetting it loses nothing.
     pub fn is_blank(&self) -> bool {
         let has_data = !self.volumes.is_empty() || !self.holdings.is_empty() || self.open_logins().next().is_some();
-        self.phase == Phase::Destroyed && self.kept.is_none() && self.arriving.is_empty() && !has_data
+        self.phase == Phase::Destroyed && self.kept.is_none() && self.arriving.is_empty() && !self.sweeping && !has_data
+    }
+
+    pub fn set_out_for(&mut self, providers: impl IntoIterator<Item = Party>, now: u64) {
+        self.arriving.extend(providers);
+        self.arrived_at = now;
+    }
+
+    /// Whether a create set out for providers and was never heard of again. It may be in nobody's configuration.
+    pub fn has_given_up(&self, now: u64) -> bool {
+        const DAY: u64 = 24 * 60 * 60;
+        self.phase == Phase::Destroyed && now > self.arrived_at + DAY
     }
 
     /// Records the revision that is about to be made.
@@ -246,7 +264,11 @@ impl App {
                 .login(&edge.user)
                 .map(|login| login.holding.clone())
                 .filter(|holding| self.holdings.contains(holding));
-            let past = self.history.entry(plug).or_default();
+            let past = self.history.entry(plug.clone()).or_default();
+            let before = self.applied.as_ref().and_then(|applied| applied.edges.get(&plug));
+            past.moves += u32::from(
+                before.is_none_or(|before| (&before.provider_id, &before.socket) != (&edge.provider_id, &edge.socket)),
+            );
             past.home = home;
             match reference {
                 Reference::Provisioned { placement: Placement::Dedicated, .. } => {
@@ -264,7 +286,16 @@ impl App {
             .map(|login| Login { state: LoginState::Retired { keep: false }, ..login.clone() })
             .collect();
         let (id, salt, departed) = (self.id.clone(), self.salt.clone(), self.departed.clone());
-        *self = Self { id, salt, departed, logins: revoking, ..Self::new(self.address.clone(), &self.salt) };
+        let (title, sweeping) = (self.title.clone(), self.sweeping);
+        *self = Self {
+            id,
+            salt,
+            departed,
+            title,
+            sweeping,
+            logins: revoking,
+            ..Self::new(self.address.clone(), &self.salt)
+        };
     }
 
     /// Makes the pending revision the applied one.
@@ -284,7 +315,7 @@ impl App {
             self.changes += u32::from(self.consented || self.applied.is_none());
             self.applied = Some(revision);
             self.kept = None;
-            self.inherited = false;
+            (self.inherited, self.sweeping) = (false, false);
             self.opened.clear();
         }
         self.abandon();

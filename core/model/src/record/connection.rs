@@ -30,6 +30,8 @@ pub struct Endpoint {
     pub socket_name: String,
     pub values: BTreeMap<String, String>,
     pub secrets: Secrets,
+    /// Whether consumers keep data there.
+    pub holds_data: bool,
     pub source: Option<SourceId>,
     pub minting: Option<Minting>,
 }

@@ -139,6 +139,8 @@ pub struct Records {
     pub gateway: Option<Arc<Gateway>>,
     /// The slugs of the records whose lease is held.
     pub leased: Vec<String>,
+    /// When they were read, by the engine's clock.
+    pub now: u64,
 }
 
 impl Records {

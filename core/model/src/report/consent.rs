@@ -66,6 +66,16 @@ pub enum Level {
 }
 
 impl Concern {
+    /// The plug that it is about. Plugs count their own changes, since other resources may change the app's others.
+    pub fn plug(&self) -> Option<&str> {
+        match self {
+            Self::DataLeft { plug, .. } | Self::EphemeralHolder { plug, .. } | Self::LoginProviderLost { plug } => {
+                Some(plug)
+            }
+            _ => None,
+        }
+    }
+
     pub fn level(&self) -> Level {
         if matches!(self, Self::BecomesEphemeral { .. } | Self::Deleted { .. }) {
             Level::Delete
@@ -76,7 +86,7 @@ impl Concern {
 }
 
 /// `changes` makes it work once.
-pub(super) fn plan_id(subject: &str, changes: u32, concerns: &[Concern]) -> String {
+pub(super) fn plan_id(subject: &str, changes: &[u32], concerns: &[Concern]) -> String {
     digest::short(&(subject, changes, concerns), 16)
 }
 

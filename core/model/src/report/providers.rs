@@ -93,7 +93,7 @@ pub(super) fn volatile(node: &Node) -> Vec<String> {
 fn when_unneeded(inventory: &Inventory, name: &str, node: &Node, consent: &Consent) -> (Action, Why, Option<String>) {
     let is_provisioned = node.provision.is_some() && !node.ephemeral;
     let lost = if is_provisioned && node.health != Health::Stopped { volatile(node) } else { Vec::new() };
-    let id = (!lost.is_empty()).then(|| plan_id(&node.id, node.changes, &[Concern::VolatileLost { data: lost }]));
+    let id = (!lost.is_empty()).then(|| plan_id(&node.id, &[node.changes], &[Concern::VolatileLost { data: lost }]));
     let is_in_containers =
         is_provisioned && node.data.iter().flatten().any(|(_, storage)| *storage == Storage::Container);
     let (action, why) = match node.phase {

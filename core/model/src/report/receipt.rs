@@ -43,6 +43,9 @@ pub fn receipt(observed: &Inventory, subject: &str, wanted: Option<&str>) -> Rec
         .filter(|it| is_idle(&it.provider) && node.is_some_and(|node| node.left.contains(&it.provider)));
     pending.extend(leaving.map(|it| format!("`{}` is no longer needed, and is still there", it.provider)));
 
+    let awaited = node.iter().filter(|_| wanted.is_none()).flat_map(|node| &node.awaits);
+    pending.extend(awaited.map(|provider| format!("something is still to be taken back at `{provider}`")));
+
     let is_reached = node.and_then(|node| node.revision.as_deref()) == wanted;
     if !is_reached {
         pending.insert(0, "the change itself".into());

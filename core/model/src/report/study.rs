@@ -27,10 +27,18 @@ pub fn impact(inventory: &Inventory, subject: &str, proposal: &Proposal, now: i6
     }
     let mut impact = study.impact;
     impact.consent = impact.concerns.iter().map(Concern::level).max().unwrap_or_default();
-    // An id is made at the first create, so until that has completed only the name is the same in plan and apply.
-    let identity = if node.changes == 0 && !node.external { subject } else { &node.id };
-    impact.plan_id = (impact.consent > Level::Ordinary).then(|| plan_id(identity, node.changes, &impact.concerns));
+    let is_first = |concern: &Concern| matches!(concern, Concern::EphemeralHolder { .. });
+    // An id is made at the first create, so for what a new app can need, only its name is the same in plan and apply.
+    let identity = if impact.concerns.iter().all(is_first) { subject } else { &node.id };
+    let count =
+        |concern: &Concern| concern.plug().map_or(node.changes, |plug| node.plugs.get(plug).map_or(0, |it| it.moves));
+    let counts: Vec<_> = impact.concerns.iter().map(count).collect();
+    impact.plan_id = (impact.consent > Level::Ordinary).then(|| plan_id(identity, &counts, &impact.concerns));
     impact
+}
+
+fn leads_to(rewire: Option<&Rewire>, provider: &str, socket: &str) -> bool {
+    rewire.is_some_and(|to| to.provider == provider && to.socket == socket)
 }
 
 /// An impact in the making.
@@ -66,14 +74,16 @@ impl<'a> Study<'a> {
         all.filter(|(_, held)| held.provider == self.subject && held.provider_id == self.node.id).collect()
     }
 
-    /// The names of all the data that goes with the subject.
+    /// The names of the data that goes with the subject. Others' is named as a whole, since the same apply may add to it.
     fn all_data(&self) -> Vec<String> {
-        let holdings = self.node.holdings.iter().chain(self.entrusted().into_iter().map(|(_, held)| held));
+        let holdings = self.node.holdings.iter().map(|held| format!("{} at {}", held.name, held.provider));
+        let has_others = self.entrusted().iter().any(|(owner, _)| !self.inventory.nodes[*owner].ephemeral);
         self.node
             .volumes
             .iter()
             .cloned()
-            .chain(holdings.map(|held| format!("{} at {}", held.name, held.provider)))
+            .chain(holdings)
+            .chain(has_others.then(|| "its consumers' data".into()))
             .collect()
     }
 
@@ -203,9 +213,12 @@ impl<'a> Study<'a> {
                 .then_some(Concern::RemovedInUse { consumers }),
             (is_forced && !lost.is_empty() && !node.ephemeral).then_some(Concern::VolatileLost { data: lost }),
             match proposal {
-                _ if node.ephemeral || data.is_empty() => None,
-                Proposal::Purge if deletes => Some(Concern::Deleted { data }),
-                Proposal::Move { to } => Some(Concern::Moved { to: to.clone(), data }),
+                _ if node.ephemeral => None,
+                Proposal::Purge if self.impact.data.iter().any(|datum| datum.fate == Fate::Deleted) => {
+                    let deleted = self.impact.data.iter().filter(|datum| datum.fate == Fate::Deleted);
+                    Some(Concern::Deleted { data: deleted.map(|datum| datum.what.replace('`', "")).collect() })
+                }
+                Proposal::Move { to } if !data.is_empty() => Some(Concern::Moved { to: to.clone(), data }),
                 _ => None,
             },
         ];
@@ -238,14 +251,11 @@ impl<'a> Study<'a> {
         self.trace_consumers(Vec::new(), Effect::Unknown);
         let (before, after) = (self.subject.to_owned(), Some(to.to_owned()));
         self.impact.providers.push(ProviderChange { plug: None, before, after, case: Case::Replaced, action: None });
-        let mut data = BTreeSet::new();
         for (owner, held) in self.entrusted() {
             self.note_holding(owner, held, Fate::Retained);
-            data.extend((!self.inventory.nodes[owner].ephemeral).then(|| held.name.clone()));
         }
-        self.impact
-            .concerns
-            .extend((!data.is_empty()).then(|| Concern::Moved { to: to.into(), data: data.into_iter().collect() }));
+        let data = self.all_data();
+        self.impact.concerns.extend((!data.is_empty()).then(|| Concern::Moved { to: to.into(), data }));
     }
 
     fn change(
@@ -255,75 +265,42 @@ impl<'a> Study<'a> {
         ephemeral: bool,
         public: bool,
     ) {
-        let (node, subject) = (self.node, self.subject);
+        let node = self.node;
         let is_disposable = ephemeral && (node.ephemeral || self.all_data().is_empty());
-        let (mut after, mut left, mut onward) = (Node { phase: Phase::Live, ..node.clone() }, Vec::new(), None);
+        let mut after = Node { phase: Phase::Live, ..node.clone() };
         for (plug, rewire) in plugs {
-            let before = node.plugs.get(plug).cloned().unwrap_or_default();
             after.plugs.entry(plug.clone()).or_default().provider =
                 rewire.as_ref().map(|rewire| rewire.provider.clone());
-            let stays = |provider: &str, socket: &str| {
-                rewire.as_ref().is_some_and(|to| (&*to.provider, &*to.socket) == (provider, socket))
-            };
-            let home = before
-                .home
-                .as_ref()
-                .filter(|home| !stays(&home.provider, &home.socket) || self.standing(home).is_none());
-            if let Some(home) = home {
-                self.note_holding(subject, home, self.standing(home).map_or(Fate::Unknown, |_| Fate::Retained));
-            }
-            if let Some(to) = rewire.as_ref().filter(|_| !is_disposable) {
-                let (plug, reference) = (plug.clone(), to.reference.clone());
-                let holder = self
-                    .inventory
-                    .nodes
-                    .get(&to.provider)
-                    .filter(|_| self.socket(&to.provider, &to.socket).is_some_and(|it| it.holds_data));
-                if holder.is_some_and(|holder| holder.ephemeral)
-                    && (node.ephemeral || !before.home.as_ref().is_some_and(|at| stays(&at.provider, &at.socket)))
-                {
-                    self.impact
-                        .concerns
-                        .push(Concern::EphemeralHolder { plug: plug.clone(), reference: reference.clone() });
-                }
-                let leave = |home: &Held| Concern::DataLeft {
-                    plug,
-                    provider: home.provider.clone(),
-                    provider_id: home.provider_id.clone(),
-                    reference,
-                };
-                self.impact.concerns.extend(home.map(leave));
-            }
-
-            let (Some(provider), Some(socket)) = (before.provider, before.socket) else { continue };
-            if stays(&provider, &socket) {
+        }
+        let (mut left, mut onward) = (Vec::new(), None);
+        for (plug, rewire) in plugs {
+            let leaves_data = self.follow_data(plug, rewire.as_ref(), &after, is_disposable);
+            let wired = node.plugs.get(plug).and_then(|facts| facts.provider.as_ref().zip(facts.socket.as_ref()));
+            let Some((provider, socket)) =
+                wired.filter(|(provider, socket)| !leads_to(rewire.as_ref(), provider, socket))
+            else {
                 continue;
-            }
-            let facts = self.socket(&provider, &socket);
+            };
+            let facts = self.socket(provider, socket);
             let function = facts.and_then(|facts| facts.function.clone());
             let effect = match rewire {
                 _ if function.is_none() => Effect::Unknown,
                 None => Effect::Lost,
                 Some(to) if !self.is_seen_working(&to.provider) => Effect::Unknown,
-                Some(_) => {
-                    if home.is_some() {
-                        Effect::Changes
-                    } else {
-                        Effect::Remains
-                    }
-                }
+                Some(_) if leaves_data => Effect::Changes,
+                Some(_) => Effect::Remains,
             };
-            let path = vec![Hop { app: subject.into(), plug: plug.clone(), provider: provider.clone() }];
+            let path = vec![Hop { app: self.subject.into(), plug: plug.clone(), provider: provider.clone() }];
             if effect != Effect::Remains {
                 onward.get_or_insert((path.clone(), if effect == Effect::Changes { effect } else { Effect::Unknown }));
             }
-            self.impact.consumers.push(Affected { app: subject.into(), path, function, effect });
+            self.impact.consumers.push(Affected { app: self.subject.into(), path, function, effect });
             let signs_in =
                 socket == IDENTITY || facts.is_some_and(|facts| facts.provides.iter().any(|name| name == IDENTITY));
             if signs_in && rewire.is_none() && public {
                 self.impact.concerns.push(Concern::LoginProviderLost { plug: plug.clone() });
             }
-            left.push((plug.clone(), provider, rewire.as_ref().map(|to| to.provider.clone())));
+            left.push((plug.clone(), provider.clone(), rewire.as_ref().map(|to| to.provider.clone())));
         }
         self.leave_providers(left, after);
         if let Some((path, effect)) = onward {
@@ -331,12 +308,43 @@ impl<'a> Study<'a> {
         }
 
         for volume in volumes_left {
-            self.note(format!("`{volume}`"), subject, "the target", Fate::Retained);
+            self.note(format!("`{volume}`"), self.subject, "the target", Fate::Retained);
             self.impact.concerns.extend((!is_disposable).then(|| Concern::VolumeLeft { volume: volume.clone() }));
         }
         if ephemeral && !is_disposable {
             self.impact.concerns.push(Concern::BecomesEphemeral { data: self.all_data() });
         }
+    }
+
+    /// Notes what becomes of the data that the plug last used, and gives whether the plug leaves it.
+    fn follow_data(&mut self, plug: &str, rewire: Option<&Rewire>, after: &Node, is_disposable: bool) -> bool {
+        let holder = rewire.filter(|to| self.socket(&to.provider, &to.socket).is_some_and(|socket| socket.holds_data));
+        let own = after.plugs[plug].home.as_ref();
+        // A new plug of the kind that an unwired one had is that plug under another name.
+        let unwired =
+            after.plugs.values().filter(|facts| facts.provider.is_none()).filter_map(|facts| facts.home.as_ref());
+        let home = own.or_else(|| unwired.into_iter().find(|home| holder.is_some_and(|to| to.socket == home.socket)));
+        let stays =
+            own.is_some_and(|home| leads_to(rewire, &home.provider, &home.socket) && self.standing(home).is_some());
+        let left = home.filter(|_| !stays);
+        if let Some(home) = own.filter(|_| !stays) {
+            let is_doomed = |provider: &Node| provider.ephemeral && provider.phase == Phase::Released;
+            let fate = self
+                .standing(home)
+                .map_or(Fate::Unknown, |at| if is_doomed(at) { Fate::Deleted } else { Fate::Retained });
+            self.note_holding(self.subject, home, fate);
+        }
+        if let Some(Rewire { reference, .. }) = rewire.filter(|_| !is_disposable) {
+            if holder.is_some_and(|to| self.inventory.nodes[&to.provider].ephemeral) && (self.node.ephemeral || !stays)
+            {
+                self.impact.concerns.push(Concern::EphemeralHolder { plug: plug.into(), reference: reference.clone() });
+            }
+            self.impact.concerns.extend(left.cloned().map(|Held { plug: from, provider, provider_id, .. }| {
+                let reference = if from == plug { reference.clone() } else { format!("{plug}={reference}") };
+                Concern::DataLeft { plug: from, provider, provider_id, reference }
+            }));
+        }
+        left.is_some()
     }
 
     /// Whether the provider and all that it depends on were observed to work.

@@ -116,7 +116,7 @@ impl Display for Fate {
 
 impl Display for Datum {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}'s, at {}): {}", self.what, self.owner, self.location, self.fate)
+        write!(f, "{}: {}, of `{}`, in {}", self.fate, self.what, self.owner, self.location)
     }
 }
 
