@@ -16,9 +16,14 @@ pub trait Files {
     /// The file's content, or `None` where there is no such file.
     fn read(&self, path: &str) -> Result<Option<Bytes>>;
 
+    /// The same for [`decode`]: a file may be cut just past the limit on text, so that refusing it costs no memory.
+    fn read_capped(&self, path: &str) -> Result<Option<Bytes>> {
+        self.read(path)
+    }
+
     /// The file as text, without a byte-order mark and with LF line ends.
     fn text(&self, path: &str) -> Result<Option<String>> {
-        let Some(bytes) = self.read(path)? else { return Ok(None) };
+        let Some(bytes) = self.read_capped(path)? else { return Ok(None) };
         Ok(Some(decode(path, &bytes)?.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
     }
 }
