@@ -9,9 +9,14 @@ pub const FOLDER_FILES: usize = 100_000;
 pub const NESTING: usize = 64;
 /// Nodes in one YAML file once its aliases are expanded.
 pub const YAML_NODES: usize = 500_000;
+/// Text in one YAML file once its aliases are expanded.
+pub const YAML_BYTES: usize = 4 * TEXT_BYTES;
+/// All that loading one project may read, expand and copy. Each file is bounded by itself, but `include`, `extends`,
+/// `${…}` and port ranges multiply them.
+pub const LOAD_BYTES: usize = 64 << 20;
 /// Length of a chain of `include` or `extends`.
 pub const INCLUDE_DEPTH: usize = 16;
-/// Instructions that one template may run.
+/// The work of one template. A unit pays for one instruction or for 64 bytes of data, so this bounds memory too.
 pub const TEMPLATE_FUEL: u64 = 1_000_000;
 /// Containers of one app, replicas included.
 pub const CONTAINERS: usize = 1000;

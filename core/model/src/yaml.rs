@@ -11,9 +11,6 @@ use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use crate::limits;
 
-/// Text in one file once its aliases are expanded.
-const EXPANDED_BYTES: usize = 4 * limits::TEXT_BYTES;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     /// For the value of a mapping, the line of its key.
@@ -60,7 +57,7 @@ pub fn parse_all(file: &str, text: &str) -> Result<Vec<Node>> {
         };
         scanned += text.len();
         match indent_continuation(&text, &error) {
-            Some(mended) if scanned + mended.len() <= EXPANDED_BYTES => text = mended.into(),
+            Some(mended) if scanned + mended.len() <= limits::YAML_BYTES => text = mended.into(),
             _ => return Err(syntax_error(&Place { file, line: error.marker().line() }, &error).into()),
         }
     }
@@ -180,7 +177,7 @@ impl Tree<'_> {
         let tag = tag.as_ref().filter(|tag| !tag.is_yaml_core_schema()).map(ToString::to_string);
         self.nodes += 1;
         self.bytes += tag.as_ref().map_or(0, String::len);
-        if self.nodes > limits::YAML_NODES || self.bytes > EXPANDED_BYTES {
+        if self.nodes > limits::YAML_NODES || self.bytes > limits::YAML_BYTES {
             return Err(too_large(&place));
         }
         Ok(Node { place, value, plain, tag })
@@ -250,7 +247,7 @@ fn too_deep(place: &Place) -> Diagnostic {
 }
 
 fn too_large(place: &Place) -> Diagnostic {
-    let (nodes, mebibytes) = (limits::YAML_NODES, EXPANDED_BYTES >> 20);
+    let (nodes, mebibytes) = (limits::YAML_NODES, limits::YAML_BYTES >> 20);
     let summary = format!("with its aliases expanded, the file has more than {nodes} nodes or {mebibytes} MiB of text");
     Diagnostic::error(Code::LimitExceeded, summary).detail("Shrink it, or use fewer aliases.").at(place)
 }

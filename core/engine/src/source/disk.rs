@@ -1,7 +1,7 @@
 //! An app's folder on this machine.
 
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -9,8 +9,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use plugwire_model::files::{self, Bytes, Files};
-use plugwire_model::limits;
 use plugwire_model::source::{Entry, Folder, Purpose, Tree, check_totals};
+use plugwire_model::{digest, limits};
 
 const IGNORE_FILE: &str = ".plugwireignore";
 /// Terraform's own files change with every apply, and its state may hold others' secrets.
@@ -37,24 +37,13 @@ fn is_absent(error: &io::Error) -> bool {
 
 impl Files for Disk {
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
-        let read = || {
-            // Opening a pipe would block, and a device may never end.
-            if !fs::metadata(self.0.join(path))?.is_file() {
-                return Ok(None);
-            }
-            let file = fs::File::open(self.0.join(path))?;
-            let size = file.metadata()?.len();
-            let mut content = Vec::new();
-            if size <= limits::FOLDER_BYTES {
-                file.take(size).read_to_end(&mut content)?;
-            }
-            io::Result::Ok(Some((size, content)))
-        };
-        match read() {
-            Ok(Some((size, content))) => check_totals(1, size).map(|()| Some(content.into())),
-            Err(error) if !is_absent(&error) => Err(unreadable(path, error)),
-            _ => Ok(None),
-        }
+        let Some(size) = self.size(path)? else { return Ok(None) };
+        check_totals(1, size)?;
+        self.read_start(path, size).map(Some)
+    }
+
+    fn read_capped(&self, path: &str) -> Result<Option<Bytes>> {
+        self.size(path)?.map(|_| self.read_start(path, limits::TEXT_BYTES as u64 + 1)).transpose()
     }
 }
 
@@ -96,6 +85,24 @@ impl Folder for Disk {
 }
 
 impl Disk {
+    /// `None` for all but a regular file: opening a pipe would block, and a device may never end.
+    fn size(&self, path: &str) -> Result<Option<u64>> {
+        match fs::metadata(self.0.join(path)) {
+            Err(error) if !is_absent(&error) => Err(unreadable(path, error)),
+            found => Ok(found.ok().filter(Metadata::is_file).map(|metadata| metadata.len())),
+        }
+    }
+
+    fn open(&self, path: &str, length: u64) -> io::Result<impl BufRead> {
+        Ok(BufReader::new(fs::File::open(self.0.join(path))?.take(length)))
+    }
+
+    fn read_start(&self, path: &str, length: u64) -> Result<Bytes> {
+        let mut content = Vec::new();
+        let read = self.open(path, length).and_then(|mut file| file.read_to_end(&mut content));
+        read.map(|_| content.into()).map_err(|error| unreadable(path, error))
+    }
+
     fn list(&self, directory: &str) -> Result<Vec<String>> {
         let name = |entry: io::Result<fs::DirEntry>| {
             entry?.file_name().into_string().map_err(|name| io::Error::other(format!("The name {name:?} is not UTF-8")))
@@ -116,7 +123,12 @@ impl Disk {
             let target = fs::read_link(self.0.join(path)).map_err(|error| unreadable(path, error))?;
             return Ok(Some(Entry::Link { target: target.to_string_lossy().into_owned() }));
         }
-        Ok(self.read(path)?.map(|content| Entry::file(&content, metadata.permissions().mode() & 0o100 != 0)))
+        if !metadata.is_file() {
+            return Ok(None);
+        }
+        let (size, executable) = (metadata.len(), metadata.permissions().mode() & 0o100 != 0);
+        let digest = self.open(path, size).and_then(digest::of_reader).map_err(|error| unreadable(path, error))?;
+        Ok(Some(Entry::File { digest, size, executable }))
     }
 }
 

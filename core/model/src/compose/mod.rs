@@ -28,7 +28,6 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use project::*;
-pub use report::LOAD_BYTES;
 
 use self::assemble::Assembler;
 use self::field::Field;

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+use crate::limits::LOAD_BYTES;
 
-/// All that one load may read, expand and copy. Each file is bounded by itself, but `include`, `extends`, `${…}` and
-/// port ranges multiply them.
-pub const LOAD_BYTES: usize = 64 << 20;
 /// What a setting or a port counts for, beside its text.
 pub(super) const ENTRY_BYTES: usize = 128;
 

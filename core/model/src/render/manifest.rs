@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostics, Result};
 use crate::digest;
 use crate::draft::Draft;
 use crate::files::{self, Bytes};
-use crate::source::{Entry, Rendering, TEMPLATE_SUFFIX, folder_path, subtree};
+use crate::source::{Entry, Rendering, TEMPLATE_SUFFIX, check_totals, folder_path, subtree};
 
 /// By path in the volume.
 pub type Manifest = BTreeMap<String, Shipped>;
@@ -64,11 +64,14 @@ impl Shipment {
         let mut shipment = Self::default();
         let mut errors = Diagnostics::default();
         let rendering = Rendering { files: draft.bundle, context: &draft.context };
+        let mut rendered_bytes = 0;
         // A template sorts after its plain twin, and so wins.
         for (path, entry) in &draft.bundle.mounted {
             match (path.strip_suffix(TEMPLATE_SUFFIX), entry) {
                 (Some(plain), Entry::File { executable, .. }) => {
                     let text = errors.keep(rendering.rendered(path)).flatten().unwrap_or_default();
+                    rendered_bytes += text.len() as u64;
+                    check_totals(shipment.manifest.len(), rendered_bytes)?;
                     shipment.add_generated(volume_path(plain), &text, *executable, None);
                 }
                 _ => drop(shipment.manifest.insert(volume_path(path), Shipped { entry: entry.clone(), access: None })),

@@ -71,14 +71,22 @@ impl Overlay {
         }
         errors.finish().map(|_| Self { texts, base })
     }
+
+    fn holder(&self, path: &str) -> &dyn Files {
+        match &self.base {
+            Some(base) if !self.texts.contains_key(path) => &**base,
+            _ => &self.texts,
+        }
+    }
 }
 
 impl Files for Overlay {
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
-        match (self.texts.read(path)?, &self.base) {
-            (None, Some(base)) => base.read(path),
-            (found, _) => Ok(found),
-        }
+        self.holder(path).read(path)
+    }
+
+    fn read_capped(&self, path: &str) -> Result<Option<Bytes>> {
+        self.holder(path).read_capped(path)
     }
 }
 

@@ -86,9 +86,13 @@ impl Survey {
         for (path, mount) in mounts {
             errors.keep(bundle.add_mount(folder, path, mount));
         }
+        // Services often share a context, which is then read once.
+        let mut digests = BTreeMap::new();
         for (name, service) in &self.project.services {
-            let tree = service.build.as_ref().and_then(|build| errors.keep(build_context(folder, build)));
-            bundle.contexts.extend(tree.map(|tree| (name.clone(), digest::of(&tree))));
+            let Some(build) = &service.build else { continue };
+            let read = || errors.keep(build_context(folder, build)).map(|tree| digest::of(&tree));
+            let digest = digests.entry((&build.context, dockerfile_path(build))).or_insert_with(read);
+            bundle.contexts.extend(digest.clone().map(|digest| (name.clone(), digest)));
         }
         errors.keep(check_size(&bundle.mounted));
         errors.finish().map(|_| bundle)
@@ -115,15 +119,21 @@ impl Bundle {
         if tree.is_empty() {
             check_creatable(path, mount)?;
         }
+        let mut errors = Diagnostics::default();
         for (path, entry) in &tree {
             if path.ends_with(TEMPLATE_SUFFIX) && matches!(entry, Entry::File { .. }) {
-                let content = folder.read(path)?.unwrap_or_default();
-                let text = crate::files::decode(path, &content)?;
-                view::template(path, text)?;
-                self.texts.insert(path.clone(), text.into());
+                errors.keep(self.add_template(folder, path));
             }
         }
         self.mounted.extend(tree);
+        errors.finish().map(drop)
+    }
+
+    fn add_template(&mut self, folder: &dyn Folder, path: &str) -> Result<()> {
+        let content = folder.read_capped(path)?.unwrap_or_default();
+        let text = crate::files::decode(path, &content)?;
+        view::template(path, text)?;
+        self.texts.insert(path.into(), text.into());
         Ok(())
     }
 }
@@ -159,10 +169,7 @@ pub fn build_context(folder: &dyn Folder, build: &Build) -> Result<Tree> {
         let error = Diagnostic::error(Code::FileMissing, format!("`./{path}` is not in the app's folder"));
         error.detail("The build needs it.").at(&build.place)
     };
-    let dockerfile = match &build.dockerfile {
-        Dockerfile::Path(path) => Some(path.as_str()),
-        Dockerfile::Inline(_) => None,
-    };
+    let dockerfile = dockerfile_path(build);
     let mut tree = folder.tree(&build.context, Purpose::Build { dockerfile })?;
     if tree.is_empty() {
         return Err(missing(&build.context).into());
@@ -171,6 +178,13 @@ pub fn build_context(folder: &dyn Folder, build: &Build) -> Result<Tree> {
         tree.insert(path.into(), Entry::file(&folder.read(path)?.ok_or_else(|| missing(path))?, false));
     }
     check_size(&tree).map(|()| tree)
+}
+
+fn dockerfile_path(build: &Build) -> Option<&str> {
+    match &build.dockerfile {
+        Dockerfile::Path(path) => Some(path),
+        Dockerfile::Inline(_) => None,
+    }
 }
 
 fn check_size(tree: &Tree) -> Result<()> {

@@ -32,7 +32,7 @@ impl Rendering<'_> {
     /// The rendered template for `path`, under either of its names, if there is one.
     pub fn rendered(&self, path: &str) -> Result<Option<String>> {
         let path = format!("{}{TEMPLATE_SUFFIX}", path.strip_suffix(TEMPLATE_SUFFIX).unwrap_or(path));
-        let Some(content) = self.files.read(&path)? else { return Ok(None) };
+        let Some(content) = self.files.read_capped(&path)? else { return Ok(None) };
         template(&path, files::decode(&path, &content)?)?.render(self.context).map(Some)
     }
 }
@@ -41,7 +41,7 @@ impl Files for Rendering<'_> {
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
         match if is_yaml(path) { None } else { self.rendered(path)? } {
             Some(text) => Ok(Some(text.into_bytes().into())),
-            None => self.files.read(path),
+            None => self.files.read_capped(path),
         }
     }
 }
@@ -64,7 +64,7 @@ impl<'a> Recording<'a> {
 
 impl Files for Recording<'_> {
     fn read(&self, path: &str) -> Result<Option<Bytes>> {
-        let content = self.files.read(path)?;
+        let content = self.files.read_capped(path)?;
         if let Some(content) = &content {
             self.texts.borrow_mut().insert(path.into(), files::decode(path, content)?.into());
         }
