@@ -10,6 +10,7 @@ use crate::files;
 use crate::plan::{Reason, holds_data};
 use crate::record::{Adopted, App, Revision};
 use crate::render::unnamed_key;
+use crate::source::{folder_path, subtree};
 use crate::text::list;
 use crate::world::{Container, Labels, World, get, label};
 
@@ -89,6 +90,25 @@ fn directory(name: &str, project: &Project, containers: &[&Container]) -> Result
         let summary = format!("no container says where the bind mounts of `{name}` are");
         refusal(summary, "Run `docker compose create` in its directory on the target, and apply again.".into())
     })
+}
+
+/// For an app whose source is its adopted directory. What containers write there would count as a change to the source,
+/// so that no plan would stay valid or come out empty.
+pub fn refuse_live_data(draft: &Draft) -> Result<()> {
+    let mounts = draft.project.services.values().flat_map(|service| &service.mounts);
+    let written = mounts.filter(|mount| !mount.read_only).filter_map(folder_path);
+    let live: BTreeSet<_> = written.filter(|path| subtree(&draft.bundle.mounted, path).nth(1).is_some()).collect();
+    if live.is_empty() {
+        return Ok(());
+    }
+    let pattern =
+        |path: &str| if path.is_empty() { "/*".into() } else { format!("/{}/", path.trim_start_matches("../")) };
+    let advice = format!(
+        "Add {} to `.plugwireignore`; the files stay where they are, and stay mounted. Or mark a mount `:ro` if no \
+         container writes there.",
+        list(live.into_iter().map(pattern))
+    );
+    Err(refusal("`source` is the folder that the project runs from, and may hold live data".into(), advice))
 }
 
 /// What a container really mounts counts for more than any name. Gives the host paths that hold data.

@@ -56,9 +56,13 @@ impl Run<'_> {
             let is_in_folder = |path: &str| {
                 self.source.is_some_and(|source| !matches!(source.folder.read(&folder_path_of(path)), Ok(None)))
             };
-            let is_data =
-                |path: &str| writers.iter().any(|(root, _)| files::below(root, path).is_some()) && is_in_folder(path);
-            let moves = shipping::moves(&earlier, goal, &found, is_torn, is_data)?;
+            // Where the mounts show the source itself, its files are the user's: none is removed, and none put back.
+            let is_in_place = self.source.is_some_and(|source| source.is_mounted_by(&app));
+            let is_written = |path: &str| writers.iter().any(|(root, _)| files::below(root, path).is_some());
+            let is_data = |path: &str| (is_in_place || is_written(path)) && is_in_folder(path);
+            let mut moves = shipping::moves(&earlier, goal, &found, is_torn, is_data)?;
+            let is_file = |path: &str| matches!(goal[path].entry, Entry::File { .. });
+            moves.write.retain(|path| !is_in_place || !is_file(path) || self.content(path, goal).is_ok());
             let displaced = found
                 .into_values()
                 .filter_map(|found| if let Found::File(content) = found { Some(content) } else { None });

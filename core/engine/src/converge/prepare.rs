@@ -88,6 +88,9 @@ impl Host {
         let gateway = self.options.gateway.resolve(records).settings;
         let mut draft = Draft::new(app, spec, &bundle, records, &gateway, &entropy())?;
         let adopted = adopt::adopt(&mut draft, world)?;
+        if request.source.as_ref().is_some_and(|source| source.is_mounted_by(&draft.app)) {
+            adopt::refuse_live_data(&draft)?;
+        }
         let judge = |images: &BTreeMap<String, Image>| {
             let rendered = render(&draft, images)?;
             let (app, goal) = (&draft.app, &rendered.revision);

@@ -3,14 +3,14 @@
 mod disk;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Address;
-use plugwire_model::record::{SourceId, Spec};
+use plugwire_model::record::{App, SourceId, Spec};
 use plugwire_model::source::{Bundle, Folder, Overlay};
 use plugwire_model::text::list;
 use plugwire_model::{digest, draft};
@@ -35,6 +35,8 @@ pub struct Source {
     pub id: SourceId,
     pub bundle: Arc<Bundle>,
     pub folder: Arc<dyn Folder>,
+    /// Where it lies on this machine, if it does.
+    pub directory: Option<PathBuf>,
 }
 
 impl Origin {
@@ -86,8 +88,20 @@ impl Origin {
         let folder = self.open()?;
         let bundle =
             draft::survey(&folder, address, spec, &[])?.bundle(&folder).map_err(|errors| errors.on(&["source"]))?;
-        Ok(Source { id: self.identify(bundle.digest(), images), bundle: Arc::new(bundle), folder: Arc::new(folder) })
+        let (id, directory) = (self.identify(bundle.digest(), images), self.source.as_ref().and_then(real_path));
+        Ok(Source { id, bundle: Arc::new(bundle), folder: Arc::new(folder), directory })
     }
+}
+
+impl Source {
+    /// Whether this is the very folder that the app's adopted bind mounts show.
+    pub(crate) fn is_mounted_by(&self, app: &App) -> bool {
+        app.adopted.directory.as_ref().and_then(real_path).is_some_and(|adopted| Some(adopted) == self.directory)
+    }
+}
+
+fn real_path(path: &String) -> Option<PathBuf> {
+    Path::new(path).canonicalize().ok()
 }
 
 fn embedded(folder: &Dir, root: &Path) -> BTreeMap<String, String> {
