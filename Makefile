@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test soak lint generate install
+.PHONY: demo test conformance soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -23,6 +23,11 @@ test:
 	@scripts/setup test
 	cargo build --workspace
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-2} cargo test --workspace
+
+# Compares how Plugwire and Docker Compose load each project under CORPUS, or else the fixtures and examples.
+conformance:
+	@scripts/setup test
+	PLUGWIRE_CORPUS="$(CORPUS)" cargo test -p plugwire-tests --test conformance -- --nocapture
 
 # A long run of the model test.
 soak:

@@ -5,6 +5,7 @@
 
 mod bed;
 mod daemon;
+mod differences;
 mod generated;
 pub mod http;
 mod load;
@@ -21,6 +22,7 @@ mod wire;
 mod workspace;
 
 pub use bed::Bed;
+pub use differences::differences;
 pub use generated::assert_current;
 pub use load::{Load, Tally};
 pub use output::Output;

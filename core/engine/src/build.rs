@@ -14,6 +14,7 @@ use crate::host::Host;
 use crate::source::{Source, off_thread, packing_failure};
 
 /// The name in the archive of a Dockerfile that is inline or lies outside the context.
+/// With no session, BuildKit reads the Dockerfile from the context, so `COPY .` sees it too.
 const PLACED: &str = ".plugwire.Dockerfile";
 
 struct Context {

@@ -1,12 +1,17 @@
 //! Plugwire as its users meet it: real CLIs, a real engine and real servers.
 
+mod adopt;
 mod app;
 mod bad_input;
+mod build;
+mod compose;
 mod concurrency;
 mod connections;
 mod drift;
 mod edges;
+mod files;
 mod gateway;
+mod gitea;
 mod images;
 mod interruption;
 mod isolation;

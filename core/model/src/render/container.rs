@@ -73,7 +73,7 @@ impl Blueprint {
                 Namespace::Service(service) => container(service),
                 Namespace::Engine(name) => name.clone(),
             };
-            push("VolumesFrom", json!(format!("{source}:{}", if *read_only { "ro" } else { "rw" })));
+            push("VolumesFrom", json!(if *read_only { format!("{source}:ro") } else { source }));
         }
         let mut body = self.config.clone();
         if let Some((network, endpoint)) = self.networks.first() {
