@@ -85,6 +85,8 @@ fn describe(stack: &Stack, name: &str, mut found: Value) -> Value {
     for key in ["AttachStdin", "AttachStdout", "AttachStderr", "StdinOnce", "Volumes"] {
         config[key].take();
     }
+    // Compose 5 does not set it on Engine 20.10, so Plugwire's is checked by itself.
+    config["MacAddress"].take();
     if config["Labels"]["made"] == "here" {
         config["Image"].take();
     }
@@ -105,7 +107,6 @@ fn describe(stack: &Stack, name: &str, mut found: Value) -> Value {
         "Config": config, "HostConfig": host, "Mounts": mounts, "Networks": networks,
         "State": [found["State"]["Status"], found["State"]["ExitCode"]],
         "Secrets": name.contains("mounted").then(|| stack.sh(name, secrets).ok().stdout),
-        "Mac": name.contains("published").then(|| stack.cat(name, "/sys/class/net/eth0/address")),
     }))
 }
 
@@ -113,7 +114,8 @@ fn describe(stack: &Stack, name: &str, mut found: Value) -> Value {
 fn snapshot(stack: &Stack) -> Value {
     let names = stack.containers();
     let arguments: Vec<_> = ["container", "inspect"].into_iter().chain(names.iter().map(String::as_str)).collect();
-    let mut text = stack.bed.docker(&arguments);
+    // The engine takes a capability with or without this prefix.
+    let mut text = stack.bed.docker(&arguments).replace("\"CAP_", "\"");
     let parse = |text: &str| serde_json::from_str::<Vec<Value>>(text).unwrap();
     for (name, found) in names.iter().zip(parse(&text)) {
         let id = found["Id"].as_str().unwrap();
@@ -144,6 +146,7 @@ fn each_key_makes_the_container_that_compose_makes() {
     let stack = Stack::new(Cli::Tofu);
     stack.bed.docker(&["volume", "create", "outside"]);
     assert_same_containers(&stack, "keys", 11);
+    assert_eq!(stack.cat("keys-published-1", "/sys/class/net/eth0/address"), "02:42:ac:11:00:77\n");
 }
 
 #[test]

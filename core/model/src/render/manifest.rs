@@ -88,10 +88,10 @@ impl Shipment {
                     );
                 }
                 let Some(path) = folder_path(mount) else { continue };
-                if !shipment.manifest.contains_key(&volume_path(path)) {
+                shipment.manifest.entry(volume_path(path)).or_insert_with(|| {
                     errors.keep(crate::source::check_creatable(path, mount));
-                    shipment.manifest.insert(volume_path(path), Shipped { entry: Entry::Directory, access: None });
-                }
+                    Shipped { entry: Entry::Directory, access: None }
+                });
                 if !mount.read_only {
                     shipment.writers.push((volume_path(path), name.clone()));
                 }
