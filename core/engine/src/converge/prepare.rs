@@ -114,6 +114,9 @@ impl Host {
         let gateway = self.options.gateway.resolve(&records).settings;
         let mut draft = Draft::new(app, spec, &bundle, (&records, &supply.chosen), &gateway, &entropy())?;
         let reasons = [adopt::adopt(&mut draft, world)?, supply.reasons].concat();
+        if request.source.as_ref().is_some_and(|source| source.is_mounted_by(&draft.app)) {
+            adopt::refuse_live_data(&draft)?;
+        }
         let inventory = match records.apps.contains_key(&draft.app.address) || !draft.edges.is_empty() {
             true => Inventory::of(&records, world),
             false => Inventory::default(),
