@@ -44,7 +44,7 @@ pub fn claims(app: &App, goal: &Revision, records: &Records, gateway: &Settings)
             (Some(theirs), Some(ours)) => theirs.chain != ours.chain,
             _ => (gateway.mode(&other.tls) == gateway::Tls::Off) != (gateway.mode(&route.tls) == gateway::Tls::Off),
         };
-        let is_new = app.routes.get(key).is_none();
+        let is_new = !app.routes.contains_key(key);
         if let Some((other, _)) =
             siblings.find(|(other, route)| is_new && other.hostname == key.hostname && *other != key && differs(route))
         {

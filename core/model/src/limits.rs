@@ -18,5 +18,7 @@ pub const LOAD_BYTES: usize = 64 << 20;
 pub const INCLUDE_DEPTH: usize = 16;
 /// The work of one template. A unit pays for one instruction or for 64 bytes of data, so this bounds memory too.
 pub const TEMPLATE_FUEL: u64 = 1_000_000;
+/// The words and signs in one template's tags. The template engine recurses once for each in a chain.
+pub const TEMPLATE_TOKENS: usize = 50_000;
 /// Containers of one app, replicas included.
 pub const CONTAINERS: usize = 1000;

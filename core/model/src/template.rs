@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::LazyLock;
 
+use minijinja::machinery::tokenize;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -76,16 +77,23 @@ impl Template {
     /// Fails if `source` does not parse.
     pub fn new(source: &str, place: &Place) -> Result<Self> {
         let template = Self { source: source.into(), place: Some(place.clone()) };
-        STRICT.template_from_str(source).map_err(|error| template.failure(&error))?;
+        if tokens(source) > limits::TEMPLATE_TOKENS {
+            let summary = format!("the template has more than {} words and signs in its tags", limits::TEMPLATE_TOKENS);
+            return Err(Diagnostic::error(Code::LimitExceeded, summary).detail("Split it.").at(place).into());
+        }
+        with_room(source, || STRICT.template_from_str(source).map(drop)).map_err(|error| template.failure(&error))?;
         Ok(template)
     }
 
     pub fn render(&self, context: &Context) -> Result<String> {
         let environment = if context.open { &*OPEN } else { &*STRICT };
         let mut output = Capped::default();
-        let rendered = environment
-            .template_from_str(&self.source)
-            .and_then(|template| template.render_captured_to(context.values.clone(), &mut output).map(drop));
+        let rendered = with_room(&self.source, || {
+            environment
+                .template_from_str(&self.source)?
+                .render_captured_to(context.values.clone(), &mut output)
+                .map(drop)
+        });
         match rendered {
             Err(error) if !context.open || is_limit(&error) => Err(self.failure(&error)),
             _ => Ok(String::from_utf8_lossy(&output.0).into_owned()),
@@ -109,6 +117,24 @@ impl Template {
         let line = place.line.max(1) + error.line().unwrap_or(1).saturating_sub(1);
         diagnostic.at(&Place { line, ..place.clone() }).into()
     }
+}
+
+/// An upper bound on how deep a template can nest: each level takes a word or a sign inside a tag.
+fn tokens(source: &str) -> usize {
+    let tokens = tokenize(source, false, SyntaxConfig::default()).map_while(std::result::Result::ok);
+    tokens.take(limits::TEMPLATE_TOKENS + 1).count()
+}
+
+/// Runs the template engine on a stack that holds whatever the limits let through, however small the caller's is.
+/// Pages that are not touched cost nothing, and a short expression is not worth a thread.
+fn with_room<T: Send>(source: &str, work: impl FnOnce() -> T + Send) -> T {
+    if source.len() < 200 && !source.contains("for") {
+        return work();
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work);
+        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 fn is_limit(error: &minijinja::Error) -> bool {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::Place;
 use plugwire_model::identity::Address;
 use plugwire_model::secret::{Redactor, Secret};
-use plugwire_model::template::Context;
+use plugwire_model::template::{Context, Template};
 use plugwire_model::wiring::{Hook, Wiring, render_all};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -44,6 +46,22 @@ fn a_secret_is_masked_in_each_form_that_a_log_may_have() {
     redactor.learn(&[Secret::new("p@ss \"word\""), Secret::new("first line\nsecond line")]);
     let log = r#"p@ss "word" p%40ss%20%22word%22 "p@ss \"word\"" second line"#;
     assert_eq!(redactor.text(log), r#"(secret) (secret) "(secret)" (secret)"#);
+}
+
+#[test]
+fn no_template_is_deep_enough_to_overflow_the_stack() {
+    let render = |source: String| {
+        let rendered = Template::new(&source, &Place::file("t.j2"))
+            .and_then(|template| template.render(&Context::new(&json!({"a": 1}))));
+        rendered.map_err(|errors| errors.0[0].code)
+    };
+    let sum = |terms: usize| format!("{{{{ a{} }}}}", "+a".repeat(terms));
+    let branches = |count: usize| format!("{{% if b %}}{}{{% else %}}end{{% endif %}}", "{% elif b %}".repeat(count));
+    let nested = "{% set n = namespace(a=[]) %}{% for _ in range(60000) %}{% set n.a = [n.a] %}{% endfor %}built";
+    assert_eq!(render(sum(24_000)).as_deref(), Ok("24001"));
+    assert_eq!(render(branches(12_000)).as_deref(), Ok("end"));
+    assert_eq!(render(nested.into()).as_deref(), Ok("built"));
+    assert_eq!([render(sum(200_000)), render(branches(100_000))], [Err(Code::LimitExceeded), Err(Code::LimitExceeded)]);
 }
 
 proptest! {

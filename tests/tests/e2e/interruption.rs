@@ -7,9 +7,11 @@ use plugwire_tests::{Cli, Fault, FaultKind, eventually};
 use crate::scene::{Blog, Scene};
 use crate::stack::*;
 
+type Operation = (&'static str, fn(&mut Blog));
+
 /// Cuts the run off before its first call that changes something, and after each one, which is before the next.
 /// Each edit of `cycle` is one operation, and together they lead back to where they began.
-fn cut_at_every_point(cli: Cli, cycle: &[(&str, fn(&mut Blog))], least: usize) {
+fn cut_at_every_point(cli: Cli, cycle: &[Operation], least: usize) {
     let mut scene = Scene::new(cli);
     let mut points = vec![0; cycle.len()];
     for nth in 0.. {
