@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test conformance soak lint generate install
+.PHONY: demo test test-catalog bench conformance soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -34,6 +34,12 @@ soak:
 	@scripts/setup test
 	cargo build --workspace
 	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test -p plugwire-tests --test e2e model::
+
+# The figures in docs/performance.md.
+bench:
+	@scripts/setup test
+	cargo build --release -p plugwire -p $(provider)
+	cargo bench -p plugwire-ffi -p plugwire-tests --bench merge --bench converge
 
 lint:
 	@scripts/setup lint

@@ -59,6 +59,15 @@ impl Running {
         self.signal(Signal::KILL);
     }
 
+    /// Freezes the group, as a sleeping laptop does.
+    pub fn suspend(&self) {
+        self.signal(Signal::STOP);
+    }
+
+    pub fn resume(&self) {
+        self.signal(Signal::CONT);
+    }
+
     fn signal(&self, signal: Signal) {
         // The group may have ended by itself.
         let _ = kill_process_group(Pid::from_child(&self.child), signal);

@@ -22,16 +22,24 @@ pub enum Value {
 /// Far deeper than any schema here.
 const DEEPEST: usize = 64;
 
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error(transparent)]
+    Msgpack(#[from] rmpv::decode::Error),
+    #[error("a string or key is not UTF-8 text")]
+    NotText,
+}
+
 impl Value {
-    pub fn decode(mut bytes: &[u8]) -> Result<Self, String> {
+    pub fn decode(mut bytes: &[u8]) -> Result<Self, DecodeError> {
         if bytes.is_empty() {
             return Ok(Self::Null);
         }
-        Self::unpack(rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST).map_err(|error| error.to_string())?)
+        Self::unpack(rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST)?)
     }
 
-    fn unpack(packed: Packed) -> Result<Self, String> {
-        let text = |packed| String::try_from(packed).map_err(|_| "expected UTF-8 text".to_owned());
+    fn unpack(packed: Packed) -> Result<Self, DecodeError> {
+        let text = |packed| String::try_from(packed).map_err(|_| DecodeError::NotText);
         Ok(match packed {
             Packed::Nil => Self::Null,
             // What is known about an unknown, such as a prefix, may be dropped.
@@ -43,7 +51,7 @@ impl Value {
             Packed::String(_) | Packed::Binary(_) => Self::Text(text(packed)?),
             Packed::Array(items) => Self::List(items.into_iter().map(Self::unpack).collect::<Result<_, _>>()?),
             Packed::Map(entries) => {
-                let entry = |(key, value)| Ok::<_, String>((text(key)?, Self::unpack(value)?));
+                let entry = |(key, value)| Ok::<_, DecodeError>((text(key)?, Self::unpack(value)?));
                 Self::Map(entries.into_iter().map(entry).collect::<Result<_, _>>()?)
             }
         })
@@ -183,7 +191,7 @@ mod tests {
         assert_eq!(Value::Null.encode(), [0xc0]);
         assert_eq!(Value::Unknown.encode(), [0xd4, 0, 0]);
         let refined_with_a_prefix = [0xc7, 5, 12, 0x81, 2, 0xa2, b'x', b'-'];
-        assert_eq!(Value::decode(&refined_with_a_prefix), Ok(Value::Unknown));
+        assert_eq!(Value::decode(&refined_with_a_prefix).unwrap(), Value::Unknown);
     }
 
     #[test]
@@ -191,13 +199,13 @@ mod tests {
         let inner = Value::List(vec![Value::Unknown, Value::Null, Value::Integer(-7), "0.1".into(), Value::Bool(true)]);
         let value = Value::map([("a", inner), ("empty", Value::map::<&str, Value>([]))]);
         assert!(!value.is_known());
-        assert_eq!(Value::decode(&value.clone().encode()), Ok(value));
+        assert_eq!(Value::decode(&value.clone().encode()).unwrap(), value);
     }
 
     #[test]
     fn numbers_that_are_no_small_integers_keep_their_text() {
-        assert_eq!(Value::decode(&[0xcf, 0x80, 0, 0, 0, 0, 0, 0, 0]), Ok("9223372036854775808".into()));
-        assert_eq!(Value::decode(&[0xcb, 0x3f, 0xe0, 0, 0, 0, 0, 0, 0]), Ok("0.5".into()));
+        assert_eq!(Value::decode(&[0xcf, 0x80, 0, 0, 0, 0, 0, 0, 0]).unwrap(), "9223372036854775808".into());
+        assert_eq!(Value::decode(&[0xcb, 0x3f, 0xe0, 0, 0, 0, 0, 0, 0]).unwrap(), "0.5".into());
     }
 
     #[test]

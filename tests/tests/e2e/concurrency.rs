@@ -1,6 +1,8 @@
 //! Two runs, or two generations of one resource, on one target.
 
-use plugwire_tests::{Cli, Output, Workspace, both_clis};
+use std::time::Duration;
+
+use plugwire_tests::{Cli, Output, Proxy, Workspace, both_clis, eventually};
 
 use crate::edges::{TO_KV, file_provider};
 use crate::stack::*;
@@ -114,4 +116,36 @@ fn takeover_needs_the_same_settings_or_the_same_owner(cli: Cli) {
     stack.ws.destroy().ok().says("[token-stale]");
     assert_eq!(stack.env("blog-web-1", "N"), "2");
     other.assert_settled();
+}
+
+#[test]
+fn a_run_that_stalls_loses_its_lease_and_stops() {
+    let stack = Stack::new(Cli::Tofu);
+    let (proxy, other) = (Proxy::start(&stack.bed), stack.second_workspace());
+    let provider = format!("owner = \"us\"\ntarget = \"{}\"", proxy.target());
+    configure(&stack.ws, &provider, &[&notes("blog", "vars = { TITLE = \"stalled\", START = \"sleep 3\" }")]);
+    let stalled = stack.ws.spawn(&["apply", "-auto-approve"]);
+    eventually("the app starts", Duration::from_secs(60), || stack.bed.docker(&["ps"]).contains("blog-web-1"));
+    stalled.suspend();
+    proxy.advance_clock(Duration::from_secs(30));
+    configure(&other, &provider, &[&notes("blog", "vars = { TITLE = \"second\" }")]);
+    other.apply().ok();
+
+    let before = stack.generations();
+    stalled.resume();
+    stalled.wait().fails();
+    assert_eq!((stack.generations(), stack.env("blog-web-1", "TITLE")), (before, "second".into()));
+    other.assert_settled();
+}
+
+#[test]
+fn a_row_that_was_changed_from_elsewhere_is_drift() {
+    let stack = Stack::new(Cli::Terraform);
+    let other = stack.second_workspace();
+    stack.deploy(&[&notes("blog", "vars = { TITLE = \"ours\" }")]);
+    configure(&other, "", &[&notes("blog", "vars = { TITLE = \"theirs\", EXTRA = \"1\" }")]);
+    other.run(&["import", "plugwire_app.blog", "blog"]).ok();
+    other.apply().ok();
+    stack.converge().says("the row `EXTRA` of `vars` was changed from elsewhere").says("the row `TITLE` of `vars`");
+    assert_eq!(stack.env("blog-web-1", "TITLE"), "ours");
 }

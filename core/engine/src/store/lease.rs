@@ -195,7 +195,8 @@ impl Writer {
         let volumes = docker.volumes(&[&pattern(&self.key)]).await?;
         let follows = previous.is_empty() || volumes.iter().any(|volume| volume.labels.get(WRITE) == Some(&previous));
         let is_newest = volumes.iter().filter_map(|volume| parse_name(&volume.name)).all(|(_, n)| n <= self.revision);
-        if Instant::now() >= self.safe_until && !(follows && is_newest) {
+        // After a release, though, a newer revision is only the next writer's.
+        if (keeps_lease || Instant::now() >= self.safe_until) && !(follows && is_newest) {
             self.is_lost = true;
             docker.remove_volume(&name).await?;
             return Err(self.lost());
