@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test test-catalog bench conformance soak lint generate install
+.PHONY: demo test bench conformance soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
