@@ -44,7 +44,7 @@ int main(void) {
     plugwire_free(NULL);
 
     pthread_t threads[8];
-    for (size_t i = 0; i < 8; i++) assert(pthread_create(&threads[i], NULL, merge_often, &threads[i]) == 0);
+    for (size_t i = 0; i < 8; i++) assert(pthread_create(&threads[i], NULL, merge_often, (void *)(i + 1)) == 0);
     for (size_t i = 0; i < 8; i++) assert(pthread_join(threads[i], NULL) == 0);
     printf("%s\n", plugwire_version());
     return 0;

@@ -7,9 +7,10 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Party;
 use plugwire_model::inventory::Inventory;
+use plugwire_model::offer::Offer;
+use plugwire_model::plan::consumers_following;
 use plugwire_model::record::{Body, Connection, Endpoint, Key, Phase, Records};
 use plugwire_model::report::{Action, Proposal, impact};
-use plugwire_model::text::list;
 use plugwire_model::world::World;
 
 use crate::control::Control;
@@ -29,6 +30,12 @@ pub struct ConnectionRequest {
 
 impl ConnectionRequest {
     fn next(&self, host: &Host, records: &Records, world: &World, replacing: bool) -> Result<Connection> {
+        let next = self.merged(host, records, world, replacing)?;
+        Offer::Connection(&next, &next.endpoint).check_sockets()?;
+        Ok(next)
+    }
+
+    fn merged(&self, host: &Host, records: &Records, world: &World, replacing: bool) -> Result<Connection> {
         let (party, title, mut endpoint) = (self.party.clone(), self.claim.title().clone(), self.endpoint.clone());
         let Some(stored) = records.connections.get(&party) else {
             // Consumers know it by its id, also if its record was lost.
@@ -55,9 +62,8 @@ impl ConnectionRequest {
         }
         let mut next = Connection { title, phase: Phase::Live, ..Connection::clone(stored) };
         if endpoint.place() != stored.endpoint.place() {
-            let proposal = Proposal::Move {
-                to: format!("a connection to {}", list(endpoint.place().iter().map(|(_, value)| value))),
-            };
+            let to = format!("a connection to {}", endpoint.describe_place());
+            let proposal = Proposal::Move { to, leaves_target: false };
             host.options.consent.check(&impact(&Inventory::of(records, world), &party.to_string(), &proposal, 0))?;
             next.changes += 1;
         }
@@ -87,8 +93,10 @@ impl Host {
         };
         let acts =
             !records.connections.get(&request.party).is_some_and(is_stored) || !records.waiting_on(&next.id).is_empty();
+        let id = next.id.clone();
         self.plan_body(request.party.clone(), Body::Connection(Arc::new(next)));
-        Ok(Preview { acts, ..Preview::default() })
+        let consequences = consumers_following(&id, &self.planned_records(&world.records));
+        Ok(Preview { acts, consequences, ..Preview::default() })
     }
 
     /// Records the connection, and refreshes the apps that are wired to it.

@@ -83,7 +83,7 @@ pub fn fingerprint(container: &ContainerInspectResponse) -> String {
 impl Host {
     pub(crate) async fn facts(&self, app: &App, snapshot: &Snapshot) -> Result<Facts> {
         let gathering = || async {
-            let (found, lost_logins, moved_images, gateway_astray) = tokio::try_join!(
+            let (found, (lost_logins, unchecked_logins), moved_images, gateway_astray) = tokio::try_join!(
                 self.inspect_all(app, &snapshot.world),
                 self.lost_logins(app, snapshot),
                 self.moved_images(app),
@@ -96,7 +96,7 @@ impl Host {
                 ids(&|id, found| app.containers.get(id).is_some_and(|recorded| *recorded != fingerprint(found)));
             let failing =
                 ids(&|_, found| found.state.as_ref().and_then(|state| state.health.as_ref()?.failing_streak) > Some(0));
-            Result::<_>::Ok(Facts { altered, failing, lost_logins, moved_images, gateway_astray })
+            Result::<_>::Ok(Facts { altered, failing, lost_logins, unchecked_logins, moved_images, gateway_astray })
         };
         snapshot.facts.get(app.id.clone()).get_or_try_init(gathering).await.cloned()
     }
@@ -108,24 +108,25 @@ impl Host {
         Ok(try_join_all(inspecting).await?.into_iter().flatten().collect())
     }
 
-    async fn lost_logins(&self, app: &App, snapshot: &Snapshot) -> Result<BTreeSet<String>> {
-        let edges = app.serving().into_iter().flat_map(|revision| revision.edges.values());
-        let checks = edges.map(|edge| async move {
-            Result::<_>::Ok(self.is_lost(app, edge, snapshot).await?.then(|| edge.user.clone()))
-        });
-        Ok(try_join_all(checks).await?.into_iter().flatten().collect())
+    /// The users that are lost, and the plugs of which a hook failed to say.
+    async fn lost_logins(&self, app: &App, snapshot: &Snapshot) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
+        let edges: Vec<_> = app.serving().into_iter().flat_map(|revision| &revision.edges).collect();
+        let answers = try_join_all(edges.iter().map(|(_, edge)| self.is_lost(app, edge, snapshot))).await?;
+        let those = |wanted| edges.iter().zip(&answers).filter(move |(_, answer)| **answer == wanted).map(|(it, _)| it);
+        let lost = those(Some(true)).map(|(_, edge)| edge.user.clone()).collect();
+        Ok((lost, those(None).map(|(plug, _)| plug.to_string()).collect()))
     }
 
-    /// A login that cannot be checked is not called lost. A connection's would need a container to be started.
-    async fn is_lost(&self, app: &App, edge: &Edge, snapshot: &Snapshot) -> Result<bool> {
+    /// `None` if the hook fails to answer. With no hook to ask, or a container to start first, it is not called lost.
+    async fn is_lost(&self, app: &App, edge: &Edge, snapshot: &Snapshot) -> Result<Option<bool>> {
         let world = &snapshot.world;
         let login = app.login(&edge.user).filter(|login| matches!(login.state, LoginState::Granted(_)));
         let (Some(login), Some(offer @ Offer::App(provider, _))) = (login, Offer::find(&world.records, &edge.provider))
         else {
-            return Ok(false);
+            return Ok(Some(false));
         };
         let service = offer.socket(&edge.socket).map_or("", |socket| &socket.service);
-        let Some(container) = serving_container(&world.containers, provider, service) else { return Ok(false) };
+        let Some(container) = serving_container(&world.containers, provider, service) else { return Ok(Some(false)) };
         if let Some(command) = offer.hook(&edge.socket, Hook::Logins) {
             let listing = || async {
                 let exit = self.look_with(&container.id, command, &BTreeMap::new()).await?;
@@ -135,11 +136,11 @@ impl Host {
                 )
             };
             let users = snapshot.users.get((provider.id.clone(), edge.socket.clone()));
-            return Ok(users.get_or_try_init(listing).await?.as_ref().is_some_and(|users| !users.contains(&edge.user)));
+            return Ok(users.get_or_try_init(listing).await?.as_ref().map(|users| !users.contains(&edge.user)));
         }
-        let Some(command) = offer.hook(&edge.socket, Hook::Verify) else { return Ok(false) };
+        let Some(command) = offer.hook(&edge.socket, Hook::Verify) else { return Ok(Some(false)) };
         let exit = self.look_with(&container.id, command, &offer.hook_env(Some(login), &edge.params)?).await?;
-        Ok(exit.is_some_and(|exit| !exit.is_success()))
+        Ok(exit.map(|exit| !exit.is_success()))
     }
 
     /// `None` if the command hangs.

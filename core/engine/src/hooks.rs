@@ -52,7 +52,8 @@ impl Host {
                     let (hook, provider, plug) = (hook.name(), offer.party(), &login.holding.plug);
                     let summary =
                         format!("the `{hook}` hook of `{provider}` exited with {} for the plug `{plug}`", exit.code);
-                    return Err(Diagnostic::error(Code::HookFailed, summary).detail(tail(&exit.output)).into());
+                    let output = offer.redactor(login).text(&exit.output);
+                    return Err(Diagnostic::error(Code::HookFailed, summary).detail(tail(&output)).into());
                 }
             }
             Ok(())

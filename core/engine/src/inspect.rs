@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use plugwire_model::change::{Change, Claim};
+use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::{self, Reason};
@@ -37,6 +38,7 @@ pub enum Inspection {
         drift: Vec<Reason>,
         /// Whether it is live, or its destroy has work left.
         is_present: bool,
+        warnings: Diagnostics,
     },
 }
 
@@ -70,7 +72,13 @@ impl Host {
         let is_present = app.phase == Phase::Live && app.provision.is_none()
             || is_half_removed
             || app.phase == Phase::Destroyed && owes_sweep;
-        Ok(Inspection::Found { app: app.clone(), drift, is_present })
+        let unchecked = |plug: String| {
+            Diagnostic::warning(Code::HookFailed, format!("the login of plug `{plug}` of `{address}` could not be checked"))
+                .detail("Its provider's `logins` hook fails, or its `verify` hook hangs. Until that is mended, a lost login goes unseen.")
+        };
+        let warnings =
+            Diagnostics(self.facts(app, &snapshot).await?.unchecked_logins.into_iter().map(unchecked).collect());
+        Ok(Inspection::Found { app: app.clone(), drift, is_present, warnings })
     }
 
     /// The connection, if it is live or its destroy has work left.
@@ -135,9 +143,15 @@ impl Host {
         let prepared = self.prepare(app, spec, request, &scene).await?;
         let goal = &prepared.rendered.revision;
         warnings.extend(prepared.warnings.clone());
-        let consequences = [prepared.reasons.clone(), plan::consequences(&before, goal, &records)].concat();
+        let mut consequences = [prepared.reasons.clone(), plan::consequences(&before, goal, &records)].concat();
         lock(&self.planned).bundles.insert(goal.spec.source.bundle.clone(), prepared.bundle.clone());
         self.plan_body(Party::App(request.address.clone()), Body::App(prepared.outcome()));
+        if !goal.shape.sockets.is_empty() {
+            consequences.extend(plan::consumers_following(&before.id, &self.planned_records(&snapshot.world.records)));
+        }
+        if !goal.shape.routes.is_empty() && self.would_replace_gateway(&snapshot.world) {
+            consequences.push(Reason::GatewayRestarts);
+        }
         Ok(Preview { acts, consequences, warnings })
     }
 

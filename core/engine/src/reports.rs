@@ -8,13 +8,13 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Party;
 use plugwire_model::inventory::{Inventory, Measure};
 use plugwire_model::needs::Chooser;
-use plugwire_model::plan;
 use plugwire_model::report::{self, Fate, Footprint, Impact, Proposal, Receipt, Sketch};
 use plugwire_model::shipping::Found;
 use plugwire_model::world::Facts;
+use plugwire_model::{plan, proposal};
 use x509_parser::pem::Pem;
 
-use crate::converge::app_missing;
+use crate::converge::{Request, app_missing};
 use crate::facts::Snapshot;
 use crate::gateway;
 use crate::host::Host;
@@ -87,6 +87,14 @@ impl Host {
             proposal,
             self.docker.now() as i64,
         ))
+    }
+
+    /// Rows are taken away even from an app that cannot be prepared, so their consent is checked apart from that.
+    pub async fn check_withdrawal(&self, request: &Request) -> Result<()> {
+        let snapshot = self.snapshot().await?;
+        let Some(app) = snapshot.world.records.apps.get(&request.address) else { return Ok(()) };
+        let Ok((spec, _)) = request.change.apply(app, false) else { return Ok(()) };
+        self.check_consent(&Party::App(request.address.clone()), &proposal::withdrawal(app, &spec)).await
     }
 
     /// Warns if destroying the party deletes data, or leaves it serving consumers that this plan does not destroy.

@@ -90,7 +90,7 @@ codes! {
     FileClash = "file-clash": "A container has written a file that the folder also ships. Make the two equal, or leave it out with `.plugwireignore`.",
     SecretsNeeded = "secrets-needed": "Kept secrets are not sent to a changed endpoint. Supply `secrets` again.",
     RecordMissing = "record-missing": "The record is gone and a generated secret cannot be read from what runs. Supply it in `secrets`.",
-    RecordUnreadable = "record-unreadable": "The record is damaged, or a newer Plugwire wrote it. Upgrade Plugwire.",
+    RecordUnreadable = "record-unreadable": "A newer Plugwire wrote the record: upgrade. Or it is damaged: remove its volume, and apply its app to recover it.",
     LeaseBusy = "lease-busy": "Another run held the lease for the whole wait. Apply again when it has finished.",
     LeaseLost = "lease-lost": "This run stalled and another took its lease. Apply again.",
     TargetInvalid = "target-invalid": "The target is not a `unix://`, `ssh://` or `tcp://` address with what it needs. Correct it.",

@@ -35,7 +35,9 @@ pub fn claims(app: &App, goal: &Revision, records: &Records, gateway: &Settings)
         let setting = ["hosts", &key.to_string()];
         if let Some((holder, _)) = rivals.iter().find(|(_, revision)| revision.shape.routes.contains_key(key)) {
             let error = Diagnostic::error(Code::HostClaimed, format!("`{}` already routes `{key}`", holder.address));
-            errors.push(error.detail(format!("Remove it there before `{}` takes it.", app.address)).on(&setting));
+            let advice =
+                format!("Remove it there before `{}` takes it. Two apps swap routes in two applies.", app.address);
+            errors.push(error.detail(advice).on(&setting));
         }
         // TLS is agreed before the path is known, so it belongs to the hostname.
         let mut siblings =

@@ -77,6 +77,14 @@ impl Resolver<'_> {
         };
         if offer.holds_data(&socket) && !app.holdings.contains(&holding) {
             app.holdings.push(holding.clone());
+            // A provider may come to say so after the edge was made, and then there is no commit to note it.
+            if app
+                .serving()
+                .and_then(|old| app.login(&old.edges.get(plug)?.user))
+                .is_some_and(|it| it.holding == holding)
+            {
+                app.history.entry(plug.into()).or_default().home = Some(holding.clone());
+            }
         }
         let login = self.login(app, holding);
         let offered = offer.offered(&login)?;
@@ -210,8 +218,9 @@ pub fn is_granted(app: &App, edge: &Edge, offer: Offer) -> bool {
 
 /// Whether a change of the provider has left the consumer something to follow.
 pub fn is_behind(app: &App, edge: &Edge, records: &Records) -> bool {
-    is_stale(app, edge, records)
-        || Offer::find(records, &edge.provider).is_some_and(|offer| !is_granted(app, edge, offer))
+    let is_unnoted = || app.login(&edge.user).is_some_and(|login| !app.holdings.contains(&login.holding));
+    let asks_more = |offer: Offer| !is_granted(app, edge, offer) || offer.holds_data(&edge.socket) && is_unnoted();
+    is_stale(app, edge, records) || Offer::find(records, &edge.provider).is_some_and(asks_more)
 }
 
 /// Whether the provider would hand over something else now.

@@ -19,6 +19,6 @@ pub const INCLUDE_DEPTH: usize = 16;
 /// The work of one template. A unit pays for one instruction or for 64 bytes of data, so this bounds memory too.
 pub const TEMPLATE_FUEL: u64 = 1_000_000;
 /// The words and signs in one template's tags. The template engine recurses once for each in a chain.
-pub const TEMPLATE_TOKENS: usize = 50_000;
+pub const TEMPLATE_TOKENS: usize = 20_000;
 /// Containers of one app, replicas included.
 pub const CONTAINERS: usize = 1000;

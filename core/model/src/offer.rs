@@ -8,8 +8,11 @@ use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::digest;
 use crate::identity::{Address, Party};
-use crate::record::{App, Connection, Edge, Endpoint, Holding, Login, Phase, Records, Revision, Secrets, Spec};
+use crate::record::{
+    App, Connection, Edge, Endpoint, Holding, Login, LoginState, Phase, Records, Revision, Secrets, Spec,
+};
 use crate::rows::{HostKey, port_number};
+use crate::secret::{Redactor, Secret};
 use crate::template::Context;
 use crate::text::{list, variable_name};
 use crate::wiring::{Hook, Socket, render_all};
@@ -129,6 +132,29 @@ impl<'a> Offer<'a> {
     pub fn secret_names(&self) -> impl Iterator<Item = &'a String> {
         let secrets = if let Self::Connection(_, endpoint) = self { Some(&endpoint.secrets) } else { None };
         secrets.into_iter().flat_map(Secrets::keys)
+    }
+
+    /// Masks every secret that a hook for this login can see.
+    pub fn redactor(&self, login: &Login) -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.learn([&login.password]);
+        match self {
+            Self::App(app, _) => redactor.learn(app.all_secrets()),
+            Self::Connection(_, endpoint) => redactor.learn(endpoint.secrets.values()),
+        }
+        redactor
+    }
+
+    /// Renders each socket for a made-up login, so that a fault in it stops its own app and not a consumer.
+    pub fn check_sockets(&self) -> Result<()> {
+        self.socket_names().into_keys().try_for_each(|socket| {
+            let (plug, name, provider_id) = ("plug".into(), "name".into(), self.id().into());
+            let holding =
+                Holding { plug, provider: self.party(), provider_id, socket, endpoint: self.location(), name };
+            let (user, password) = ("user".into(), Secret::new("password"));
+            let login = Login { holding, user, password, rotation: None, state: LoginState::Intended };
+            self.offered(&login).map(drop).map_err(|errors| errors.on(&["source"]))
+        })
     }
 
     /// Digest of where a connection points. A login is good for one location.

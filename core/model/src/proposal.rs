@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::holds_data;
-use crate::record::{App, Revision};
+use crate::record::{App, Revision, Spec};
 use crate::render::files_volume;
 use crate::report::{Proposal, Rewire};
 
@@ -21,6 +21,13 @@ pub fn of(app: &App, goal: &Revision) -> Proposal {
     }
     let (ephemeral, public) = (Some(goal.spec.settings.ephemeral), Some(goal.shape.is_public()));
     Proposal::Change { plugs, volumes_left: volumes_left(app, goal), ephemeral, public }
+}
+
+/// The unwiring of the plugs that `spec` no longer has, which can be told without the app's files.
+pub fn withdrawal(app: &App, spec: &Spec) -> Proposal {
+    let (rows, wired) = (spec.all_rows().integrations, app.serving().into_iter().flat_map(|old| old.edges.keys()));
+    let plugs = wired.filter(|plug| !rows.contains_key(*plug)).map(|plug| (plug.clone(), None)).collect();
+    Proposal::Change { plugs, volumes_left: Vec::new(), ephemeral: None, public: None }
 }
 
 /// What a service had its data in and has no more: something else is at the same path, or a volume goes as a new one comes.
@@ -46,7 +53,7 @@ fn volumes_left(app: &App, goal: &Revision) -> Vec<String> {
 }
 
 /// A writable file, such as `./nginx.conf` without `:ro`, is more likely a setting than data.
-fn is_data_directory(source: &str) -> bool {
+pub(crate) fn is_data_directory(source: &str) -> bool {
     source.contains('/')
         && holds_data(source)
         && !source.rsplit('/').next().unwrap_or("").trim_start_matches('.').contains('.')

@@ -112,6 +112,8 @@ pub struct Facts {
     pub failing: BTreeSet<String>,
     /// Users whose logins their providers no longer have.
     pub lost_logins: BTreeSet<String>,
+    /// Plugs whose provider's hook failed to say whether it has their login.
+    pub unchecked_logins: BTreeSet<String>,
     /// Services with `pull_policy: always` whose tag has moved.
     pub moved_images: BTreeSet<String>,
     /// The gateway does not serve this app's routes as recorded.

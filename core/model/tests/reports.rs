@@ -79,6 +79,15 @@ fn a_replacement_is_continuity_only_when_all_of_it_was_seen_working() {
 }
 
 #[test]
+fn host_directories_stay_behind_only_on_another_target() {
+    let mut town = town();
+    town.nodes.get_mut("shop").unwrap().borrowed.insert("/srv/shop".into());
+    let moving = |leaves_target| ask(&town, "shop", &Proposal::Move { to: "elsewhere".into(), leaves_target });
+    assert_eq!((moving(false).consent, moving(false).providers), (Level::Ordinary, Vec::new()));
+    assert!(matches!(&moving(true).concerns[..], [Concern::Moved { data, .. }] if data == &["/srv/shop"]));
+}
+
+#[test]
 fn renaming_a_plug_leaves_its_data_too() {
     let to = Rewire { reference: "auto".into(), provider: "pg".into(), socket: "sql".into() };
     let change = |plugs| Proposal::Change { plugs, volumes_left: Vec::new(), ephemeral: None, public: None };
@@ -165,7 +174,7 @@ fn inventory() -> impl Strategy<Value = Inventory> {
 fn proposal() -> impl Strategy<Value = Proposal> {
     let ephemeral =
         Proposal::Change { plugs: Default::default(), volumes_left: Vec::new(), ephemeral: Some(true), public: None };
-    let moved = Proposal::Move { to: "elsewhere".into() };
+    let moved = Proposal::Move { to: "elsewhere".into(), leaves_target: true };
     prop::sample::select(vec![
         Proposal::Destroy,
         Proposal::Remove,
@@ -190,7 +199,8 @@ proptest! {
             prop_assert!(node.provision.is_some() || node.phase == Phase::Released, "its owner still declares it");
             prop_assert!(planned.consumers.iter().all(|consumer| is_removed(consumer)), "{planned:?} is still needed");
             let is_in_memory = node.data.iter().flatten().any(|(_, storage)| *storage == Storage::Memory) && node.health != Health::Stopped;
-            prop_assert!(!(is_in_memory && node.provision.is_some() && !node.ephemeral), "it would lose data");
+            let is_undeclared = node.data.is_none() && node.volumes.is_empty();
+            prop_assert!(!((is_in_memory || is_undeclared) && node.provision.is_some() && !node.ephemeral), "it would lose data");
         }
         for planned in plan.actions.iter().filter(|it| it.action == Action::Restart) {
             let node = &inventory.nodes[&planned.provider];
@@ -201,7 +211,9 @@ proptest! {
     #[test]
     fn no_data_is_deleted_without_consent_to_delete(inventory in inventory(), proposal in proposal()) {
         let (impact, node) = (ask(&inventory, "n0", &proposal), &inventory.nodes["n0"]);
-        let deletes = impact.data.iter().any(|datum| datum.fate == Fate::Deleted);
+        // What is in an ephemeral provider had its consent when it was wired there.
+        let is_fleeting = |place: &str| inventory.nodes.get(place).is_some_and(|provider| provider.ephemeral);
+        let deletes = impact.data.iter().any(|datum| datum.fate == Fate::Deleted && !is_fleeting(&datum.location));
         prop_assert!(!(deletes && node.external));
         let becomes_ephemeral = matches!(proposal, Proposal::Change { ephemeral: Some(true), .. }) && !node.volumes.is_empty();
         if (deletes || becomes_ephemeral) && !node.ephemeral {

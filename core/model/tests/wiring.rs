@@ -58,8 +58,8 @@ fn no_template_is_deep_enough_to_overflow_the_stack() {
     let sum = |terms: usize| format!("{{{{ a{} }}}}", "+a".repeat(terms));
     let branches = |count: usize| format!("{{% if b %}}{}{{% else %}}end{{% endif %}}", "{% elif b %}".repeat(count));
     let nested = "{% set n = namespace(a=[]) %}{% for _ in range(60000) %}{% set n.a = [n.a] %}{% endfor %}built";
-    assert_eq!(render(sum(24_000)).as_deref(), Ok("24001"));
-    assert_eq!(render(branches(12_000)).as_deref(), Ok("end"));
+    assert_eq!(render(sum(9_900)).as_deref(), Ok("9901"));
+    assert_eq!(render(branches(4_900)).as_deref(), Ok("end"));
     assert_eq!(render(nested.into()).as_deref(), Ok("built"));
     assert_eq!([render(sum(200_000)), render(branches(100_000))], [Err(Code::LimitExceeded), Err(Code::LimitExceeded)]);
 }

@@ -47,7 +47,8 @@ impl Resource for AppResource {
         let address = call.address(&state)?;
         let (app, mut drift) = match call.host(&state).await?.inspect(&address).await? {
             Inspection::Unrecorded => return Ok(with_drift(state, vec![Reason::RecordLost.to_string()])),
-            Inspection::Found { app, drift, is_present: true } => {
+            Inspection::Found { app, drift, is_present: true, warnings } => {
+                call.warn(warnings);
                 (app, drift.iter().map(Reason::to_string).collect::<Vec<_>>())
             }
             Inspection::Found { .. } | Inspection::Absent => return Ok(Value::Null),
@@ -89,8 +90,9 @@ impl Resource for AppResource {
             let part = |name: &str| plan.planned[name].text().unwrap_or("(not yet known)").to_owned();
             let to = format!("`{}/{}@{}` on {}", part("tenant"), part("name"), part("environment"), part("target"));
             let before = known(location::app_party(&plan.prior)?)?;
-            plan.note.moved_to = Some(to.clone());
-            call.host(&plan.prior).await?.check_consent(&before, &Proposal::Move { to }).await?;
+            let moving = Proposal::Move { to, leaves_target: plan.prior["target"] != plan.planned["target"] };
+            call.host(&plan.prior).await?.check_consent(&before, &moving).await?;
+            plan.note.moving = Some(moving);
         }
 
         // A replacement is planned again, as a create.
@@ -135,8 +137,8 @@ impl Resource for AppResource {
     async fn delete(&self, call: &Call, prior: &Value, note: Note) -> Result<()> {
         let (party, token) = (Party::App(call.address(prior)?), known(prior[TOKEN].text())?);
         let host = call.host(prior).await?;
-        if let Some(to) = note.moved_to {
-            host.check_consent(&party, &Proposal::Move { to }).await?;
+        if let Some(moving) = &note.moving {
+            host.check_consent(&party, moving).await?;
         }
         call.conclude(host.destroy(&party, token, &call.control(prior, "delete")?).await)
     }

@@ -181,9 +181,10 @@ impl Resource for GuestResource {
     /// Nothing but a lack of consent stands in the way of deleting a row.
     async fn plan_delete(&self, call: &Call, prior: &Value) -> Result<()> {
         let request = self.request(call, call.address(prior)?, prior, &Value::Null)?;
-        match call.host(prior).await?.preview(&request, false).await {
+        let host = call.host(prior).await?;
+        match host.preview(&request, false).await {
             Err(errors) if errors.has(Code::ConsentNeeded) => Err(errors),
-            _ => Ok(()),
+            _ => host.check_withdrawal(&request).await,
         }
     }
 

@@ -18,6 +18,7 @@ use plugwire_model::change::Claim;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::record::{SourceId, Title};
+use plugwire_model::report::Proposal;
 
 use crate::plugin::schema::{Attribute, Schema, Type, computed, optional};
 use crate::plugin::value::Value;
@@ -193,13 +194,13 @@ pub struct Note {
     /// Names the resource within this process.
     mark: String,
     /// What a replacement turns it into.
-    moved_to: Option<String>,
+    moving: Option<Proposal>,
 }
 
 impl Plan {
     pub fn new(prior: Value, config: Value, planned: Value, private: &[u8]) -> Self {
         let handed_back = serde_json::from_slice(private).ok().filter(|_| prior.is_null());
-        let note = handed_back.unwrap_or_else(|| Note { mark: nonce(), moved_to: None });
+        let note = handed_back.unwrap_or_else(|| Note { mark: nonce(), moving: None });
         Self { prior, config, planned, replaced_by: Vec::new(), note }
     }
 
@@ -210,7 +211,7 @@ impl Plan {
             return Ok(());
         }
         let error = Diagnostic::error(Code::RowClaimed, format!("two resources of this configuration declare {what}"));
-        Err(error.detail("One is this resource; the other has the same app and key. Keep one.").on(setting).into())
+        Err(error.detail("This is one of them. Keep only one, or give one another name.").on(setting).into())
     }
 
     /// Marks what only a create decides.

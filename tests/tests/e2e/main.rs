@@ -16,6 +16,7 @@ mod gitea;
 mod images;
 mod interruption;
 mod isolation;
+mod keeping;
 mod manual;
 mod model;
 mod needs;

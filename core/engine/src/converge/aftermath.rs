@@ -105,7 +105,12 @@ impl Host {
             snapshot.leaving(&self.options.consent).into_iter().find(|party| tried.insert(party.clone()))
         {
             said.extend(match &unneeded {
-                Party::App(address) => self.remove_app(address, None, control).await?,
+                Party::App(address) => match self.remove_app(address, None, control).await {
+                    Err(errors) if unneeded != *party && is_owners_to_finish(address, &errors, &snapshot) => {
+                        for_another(address, errors)
+                    }
+                    removed => removed?,
+                },
                 Party::Connection { .. } => self.remove_connection(&unneeded, None, control).await?,
             });
             snapshot = self.observe().await?;
@@ -188,6 +193,9 @@ impl Host {
         {
             return cause.into();
         }
+        if let Err(errors) = self.check_withdrawal(request).await {
+            return errors.into();
+        }
         let cut = |app: &mut App| {
             let Ok((spec, _)) = request.change.apply(app, false) else { return };
             for revision in app.applied.iter_mut().chain(&mut app.pending) {
@@ -216,6 +224,12 @@ impl Host {
         self.close_edges(released, give_up, control).await.diagnostics.finish()?;
         self.repair(released, control).await.diagnostics.finish().map(drop)
     }
+}
+
+/// An ephemeral app whose destroy failed is still in its owner's state, and must not make every other destroy fail.
+fn is_owners_to_finish(address: &Address, errors: &Diagnostics, snapshot: &Snapshot) -> bool {
+    let is_in_state = snapshot.world.records.apps.get(address).is_some_and(|app| app.sweeping);
+    is_in_state && !errors.has(Code::EngineUnreachable) && !errors.has(Code::Interrupted)
 }
 
 /// Another app's failure does not undo this change. It stays that app's drift, which its own next plan shows.

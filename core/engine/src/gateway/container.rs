@@ -19,10 +19,12 @@ fn hash(gateway: &Gateway) -> String {
     digest::short(&(&gateway.image, gateway.settings.ports()), 16)
 }
 
+pub fn is_outdated(container: &Container, wanted: &Gateway) -> bool {
+    container.label(label::HASH) != hash(wanted)
+}
+
 pub fn is_sound(container: &Container, wanted: &Gateway) -> bool {
-    container.state == State::Running
-        && container.label(label::HASH) == hash(wanted)
-        && container.networks.contains_key(NAME)
+    container.state == State::Running && !is_outdated(container, wanted) && container.networks.contains_key(NAME)
 }
 
 fn labels(name: &str) -> Value {

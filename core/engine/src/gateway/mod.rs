@@ -99,6 +99,11 @@ impl Host {
         Ok(world.records.gateway.as_deref() != Some(&wanted) || !app.routes.values().all(is_served))
     }
 
+    pub(crate) fn would_replace_gateway(&self, world: &World) -> bool {
+        let wanted = self.options.gateway.resolve(&world.records);
+        find(&world.containers).is_some_and(|found| container::is_outdated(found, &wanted))
+    }
+
     /// Makes the gateway serve what the records say now. Apps that ask at the same time share one pass.
     pub(crate) async fn sync_gateway(self: &Arc<Self>, control: &Control) -> Result<()> {
         let syncing = async {

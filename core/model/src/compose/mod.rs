@@ -61,7 +61,9 @@ pub fn load(files: &dyn Files, options: Options<'_>) -> Result<Project> {
     let sources: Vec<_> = start.paths.into_iter().map(|path| (path, Field::default())).collect();
     let empty = || Some(Item::new(Data::Null, Place::file(&sources.first()?.0.shown), "".into(), &start.scope));
     let root = Assembler::new(files, &report).project(&sources, &start.scope).or_else(empty);
-    let project = reduce::project(root.as_ref().map(Item::field).unwrap_or_default(), &start.profiles, files, &report);
+    let root = root.as_ref().map(Item::field).unwrap_or_default();
+    let project = reduce::project(root, &start.profiles, files, &report);
+    reduce::check_profiles(root, options.profiles, &report);
     Ok(Project { name: start.name.or(project.name), warnings: report.finish()?, ..project })
 }
 

@@ -7,8 +7,10 @@ use super::report::{Report, excerpt};
 use super::service::{self, is_name};
 use super::{MountSource, Project, Service, mounts, networks, relations};
 use crate::code::Code;
+use crate::diagnostic::Diagnostic;
 use crate::files::Files;
 use crate::limits;
+use crate::text::list;
 
 pub(super) fn project(root: Field<'_>, profiles: &BTreeSet<String>, files: &dyn Files, report: &Report) -> Project {
     let defined = root.get("services");
@@ -60,6 +62,18 @@ fn in_use<T>(
     let definition =
         |(key, field)| Some((str::to_string(key), report.in_use(used.contains(key), || read(key, field))?));
     named(section).filter_map(definition).collect()
+}
+
+/// Compose passes over a profile that no service has, and so over a typing mistake.
+pub(super) fn check_profiles(root: Field<'_>, chosen: &[String], report: &Report) {
+    let lists = root.get("services").entries().flat_map(|(_, service)| service.get("profiles").list());
+    let Some(known) = lists.map(Field::text).collect::<Option<BTreeSet<_>>>().filter(|_| report.sees_all()) else {
+        return;
+    };
+    for name in chosen.iter().filter(|name| *name != "*" && !known.contains(name.as_str())) {
+        let warning = Diagnostic::warning(Code::ServiceUnknown, format!("no service has the profile `{name}`"));
+        report.push(warning.detail(format!("The project's profiles: {}.", list(&known))).on(&["profiles"]));
+    }
 }
 
 /// A service whose profile is still unknown counts as enabled.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CertificateFacts, GATEWAY, Health, Held, Inventory, Measure, Node, PlugFacts, SocketFacts};
 use crate::gateway::{self, Tls};
 use crate::identity::Party;
-use crate::record::{App, Connection, Holding, Key, Records, Spec};
+use crate::proposal::is_data_directory;
+use crate::record::{App, Connection, Holding, Key, Records, Revision, Spec};
 use crate::render::files_volume;
 use crate::wiring::{Hook, Socket};
 use crate::world::{Container, State, World};
@@ -35,6 +36,7 @@ impl Inventory {
                     || app.mounted.values().any(|source| source.starts_with("./"))
             };
             let own = volumes.get(&Some(&*app.id)).into_iter().flatten().copied();
+            let own = own.filter(|name| !(app.ephemeral && records.is_lent(app, name)));
             let volumes = own.chain(adopted).filter(is_data).cloned().collect();
             nodes.insert(app.address.to_string(), Node { busy, volumes, ..app_node(app, &of_owner(&app.id), records) });
         }
@@ -69,6 +71,14 @@ fn observed(containers: &[&Container], expected: usize) -> Node {
 fn held(holding: &Holding) -> Held {
     let Holding { plug, provider, provider_id, socket, name, endpoint: _ } = holding.clone();
     Held { plug, provider: provider.to_string(), provider_id, socket, name }
+}
+
+fn borrowed(revision: &Revision) -> impl Iterator<Item = &String> {
+    let written = revision.shape.services.values().flat_map(|service| service.writable.values());
+    written.filter(|source| match revision.shape.volumes.get(*source) {
+        Some(volume) => volume.hash.is_none(),
+        None => source.starts_with('/') && is_data_directory(source),
+    })
 }
 
 impl SocketFacts {
@@ -136,6 +146,7 @@ fn app_node(app: &App, containers: &[&Container], records: &Records) -> Node {
         sockets: app.offered.clone(),
         data: serving.and_then(|revision| revision.profile.data.clone()),
         left: app.departed.iter().map(Party::to_string).collect(),
+        borrowed: serving.into_iter().flat_map(borrowed).cloned().collect(),
         holdings: app.holdings.iter().map(held).collect(),
         public: serving.is_some_and(|revision| revision.shape.is_public()),
         certificates: secured.map(|(key, route)| (key.hostname.clone(), certificate(route))).collect(),

@@ -57,6 +57,8 @@ pub struct Node {
     /// What it keeps, and where. Null where it does not say.
     pub data: Option<BTreeMap<String, Storage>>,
     pub volumes: Vec<String>,
+    /// The host directories and external volumes that it writes to.
+    pub borrowed: BTreeSet<String>,
     /// Its databases, buckets and vhosts at providers, wired now or not.
     pub holdings: Vec<Held>,
     /// It has a route or a host port.

@@ -61,6 +61,17 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
     reasons
 }
 
+/// The consumers that get new values from a provider, whose change is in `records`.
+pub fn consumers_following(provider_id: &str, records: &Records) -> Vec<Reason> {
+    let edges = |app: &App| {
+        let edges = app.serving().into_iter().flat_map(|revision| &revision.edges);
+        let stale = edges.filter(|(_, edge)| edge.provider_id == provider_id && is_stale(app, edge, records));
+        let consumer = || Party::App(app.address.clone());
+        stale.map(|(plug, _)| Reason::ConsumerRestarts { consumer: consumer(), plug: plug.clone() }).collect::<Vec<_>>()
+    };
+    records.apps.values().flat_map(|app| edges(app)).collect()
+}
+
 /// How the target departs from the app's record. Empty means that a converge would do nothing.
 pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Reason> {
     let records = &world.records;

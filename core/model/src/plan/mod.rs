@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub(crate) use consequences::holds_data;
-pub use consequences::{consequences, drift, empty_volumes, newly_opened, rollback_hazard};
+pub use consequences::{consequences, consumers_following, drift, empty_volumes, newly_opened, rollback_hazard};
 pub use step::{Ailment, Instance, Reason, Step};
 
 use crate::edges::is_granted;
@@ -92,7 +92,8 @@ pub fn deletion(app: &App, world: &World) -> Option<Plan> {
         return None;
     }
     let purges = app.holdings.iter().map(|holding| vec![Step::Purge(holding.clone())]).collect();
-    let volumes = world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
+    let own = world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
+    let volumes = own.filter(|volume| !world.records.is_lent(app, &volume.name));
     Some(Plan {
         stages: vec![purges, volumes.map(|volume| vec![Step::DeleteVolume(volume.name.clone())]).collect()],
         reasons: Vec::new(),

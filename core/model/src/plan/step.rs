@@ -131,6 +131,8 @@ pub enum Reason {
     HostOpened(HostKey),
     HostClosed(HostKey),
     PortOpened(PortKey),
+    ConsumerRestarts { consumer: Party, plug: String },
+    GatewayRestarts,
     // What has drifted.
     Container { service: String, ailment: Ailment },
     Stray(String),
@@ -184,6 +186,15 @@ impl fmt::Display for Reason {
             Self::HostOpened(key) => write!(f, "`{key}` becomes public through the gateway"),
             Self::HostClosed(key) => write!(f, "`{key}` is no longer routed"),
             Self::PortOpened(key) => write!(f, "host port `{key}` becomes public"),
+            Self::ConsumerRestarts { consumer, plug } => {
+                write!(f, "`{consumer}` gets new values on plug `{plug}`, and the services that read them restart")
+            }
+            Self::GatewayRestarts => {
+                write!(
+                    f,
+                    "the gateway restarts with downtime for every routed app on the target: its ports or image change"
+                )
+            }
             Self::Container { service, ailment } => {
                 let state = match ailment {
                     Ailment::Missing => "is missing",

@@ -234,7 +234,9 @@ impl App {
 
     /// Whether it never ran and left nothing behind, so that forgetting it loses nothing.
     pub fn is_blank(&self) -> bool {
-        let has_data = !self.volumes.is_empty() || !self.holdings.is_empty() || self.open_logins().next().is_some();
+        // Data in a host directory may have been made with a generated secret.
+        let has_data = !(self.volumes.is_empty() && self.holdings.is_empty() && self.generated.is_empty())
+            || self.open_logins().next().is_some();
         self.phase == Phase::Destroyed && self.kept.is_none() && self.arriving.is_empty() && !self.sweeping && !has_data
     }
 

@@ -40,10 +40,21 @@ pub struct Endpoint {
 const LOCATING: [&str; 9] = ["host", "hostname", "port", "url", "uri", "endpoint", "issuer", "address", "server"];
 
 impl Endpoint {
-    /// The values that say where it points.
-    pub fn place(&self) -> Vec<(&String, &String)> {
+    /// The values and secrets that say where it points. Of a secret URL, only the server and path count.
+    pub fn place(&self) -> Vec<(&str, &str)> {
         let locates = |name: &str| LOCATING.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
-        self.values.iter().filter(|(name, _)| locates(name)).collect()
+        let secrets = self.secrets.iter().map(|(name, secret)| (&**name, without_login(secret.expose())));
+        let values = self.values.iter().map(|(name, value)| (&**name, &**value));
+        values.chain(secrets).filter(|(name, _)| locates(name)).collect()
+    }
+
+    /// Where it points, with a secret named and not shown.
+    pub fn describe_place(&self) -> String {
+        let shown = |(name, value): (&str, &str)| match self.secrets.contains_key(name) {
+            true => format!("secrets.{name}"),
+            false => value.into(),
+        };
+        crate::text::list(self.place().into_iter().map(shown))
     }
 
     /// A digest of where it points, and of whether logins are minted there.
@@ -81,6 +92,10 @@ impl Endpoint {
         self.secrets = stored.secrets.clone();
         Ok(())
     }
+}
+
+fn without_login(url: &str) -> &str {
+    url.rsplit('@').next().and_then(|rest| rest.split(['?', ';']).next()).unwrap_or_default()
 }
 
 impl Connection {

@@ -103,7 +103,8 @@ impl Record {
                 // The parser's own words could quote a secret.
                 _ => unreadable(
                     format!("the record in the volume {name} is damaged"),
-                    "Remove that volume. The next apply recovers the record from what runs.",
+                    "Nothing on the target can be judged without it. Remove that volume: the next apply of its app recovers \
+                     the record from the app's containers. If it has none, its generated secrets must be given in `secrets`.",
                 ),
             },
         }
@@ -150,6 +151,15 @@ impl Records {
             Body::Connection(connection) => drop(self.connections.insert(connection.party.clone(), connection)),
             Body::Gateway(gateway) => self.gateway = Some(gateway),
         }
+    }
+
+    /// Whether a volume that `owner` made is external to any app, itself included, and so is never deleted.
+    pub fn is_lent(&self, owner: &App, volume: &str) -> bool {
+        let is_external =
+            |revision: &Revision| revision.shape.volumes.get(volume).is_some_and(|shape| shape.hash.is_none());
+        self.apps
+            .values()
+            .any(|app| app.revisions().any(is_external) || app.id != owner.id && app.volumes.contains(volume))
     }
 
     pub fn is_leased(&self, key: &Key) -> bool {

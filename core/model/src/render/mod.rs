@@ -19,6 +19,7 @@ use crate::compose::{Condition, Service};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::draft::Draft;
 use crate::gateway::Route;
+use crate::offer::Offer;
 use crate::record::{App, Image, Revision, Shape};
 use crate::rows::Rows;
 use crate::text::list;
@@ -75,6 +76,7 @@ pub fn render(draft: &Draft, images: &BTreeMap<String, Image>) -> Result<Rendere
     errors.finish()?;
     renderer.add_routes(images)?;
     renderer.add_on_change()?;
+    Offer::App(&draft.app, &renderer.out.revision).check_sockets()?;
     Ok(renderer.out)
 }
 

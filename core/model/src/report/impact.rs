@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::consent::{Concern, Level};
 use super::providers::Action;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Proposal {
     /// It keeps serving for as long as others use it.
@@ -18,7 +18,12 @@ pub enum Proposal {
     /// At once, with its data.
     Purge,
     /// It is destroyed and starts anew as, or on, `to`. For a connection, it leads to `to`.
-    Move { to: String },
+    Move {
+        to: String,
+        /// It goes to another target, where its host paths and external volumes are not.
+        #[serde(default)]
+        leaves_target: bool,
+    },
     Change {
         /// The plugs that change. Null unwires one.
         #[serde(default)]
@@ -33,7 +38,7 @@ pub enum Proposal {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rewire {
     /// As it is written, such as `dedicated`.

@@ -92,7 +92,9 @@ pub(super) fn volatile(node: &Node) -> Vec<String> {
 /// What to do with something that nothing needs.
 fn when_unneeded(inventory: &Inventory, name: &str, node: &Node, consent: &Consent) -> (Action, Why, Option<String>) {
     let is_provisioned = node.provision.is_some() && !node.ephemeral;
-    let lost = if is_provisioned && node.health != Health::Stopped { volatile(node) } else { Vec::new() };
+    // A stop has emptied its memory. What it does not declare may be in its containers still.
+    let has_lost_it = node.health == Health::Stopped && node.data.is_some();
+    let lost = if is_provisioned && !has_lost_it { volatile(node) } else { Vec::new() };
     let id = (!lost.is_empty()).then(|| plan_id(&node.id, &[node.changes], &[Concern::VolatileLost { data: lost }]));
     let is_in_containers =
         is_provisioned && node.data.iter().flatten().any(|(_, storage)| *storage == Storage::Container);

@@ -22,7 +22,7 @@ pub fn impact(inventory: &Inventory, subject: &str, proposal: &Proposal, now: i6
         Proposal::Change { plugs, volumes_left, ephemeral, public } => {
             study.change(plugs, volumes_left, ephemeral.unwrap_or(node.ephemeral), public.unwrap_or(node.public));
         }
-        Proposal::Move { to } if node.external => study.redirect(to),
+        Proposal::Move { to, .. } if node.external => study.redirect(to),
         _ => study.departure(proposal, now),
     }
     let mut impact = study.impact;
@@ -155,7 +155,12 @@ impl<'a> Study<'a> {
     fn departure(&mut self, proposal: &Proposal, now: i64) {
         let (node, subject) = (self.node, self.subject);
         let is_forced = matches!(proposal, Proposal::Remove | Proposal::Purge);
-        let consumers = self.trace_consumers(Vec::new(), if is_forced { Effect::Lost } else { Effect::Remains });
+        let effect = match proposal {
+            Proposal::Move { .. } => Effect::Changes,
+            _ if is_forced => Effect::Lost,
+            _ => Effect::Remains,
+        };
+        let consumers = self.trace_consumers(Vec::new(), effect);
         let is_released = !is_forced && !consumers.is_empty();
         if !node.sockets.is_empty() {
             let case = if consumers.is_empty() { Case::Unused } else { Case::RemovedWhileNeeded };
@@ -168,7 +173,8 @@ impl<'a> Study<'a> {
                 action,
             });
         }
-        if !is_released {
+        // Under another name it comes back to the same providers.
+        if !is_released && !matches!(proposal, Proposal::Move { leaves_target: false, .. }) {
             let wired =
                 node.plugs.iter().filter_map(|(plug, facts)| Some((plug.clone(), facts.provider.clone()?, None)));
             let routed = node.awaits.get(GATEWAY).map(|gateway| (String::new(), gateway.clone(), None));
@@ -207,7 +213,11 @@ impl<'a> Study<'a> {
         }
         self.note_certificates(is_released, now);
 
-        let data = self.all_data();
+        let mut data = self.all_data();
+        if matches!(proposal, Proposal::Move { leaves_target: true, .. }) {
+            node.borrowed.iter().for_each(|name| self.note(format!("`{name}`"), subject, "the target", Fate::Retained));
+            data.extend(node.borrowed.iter().cloned());
+        }
         let concerns = [
             (is_forced && (!consumers.is_empty() || !self.inventory.complete))
                 .then_some(Concern::RemovedInUse { consumers }),
@@ -218,7 +228,7 @@ impl<'a> Study<'a> {
                     let deleted = self.impact.data.iter().filter(|datum| datum.fate == Fate::Deleted);
                     Some(Concern::Deleted { data: deleted.map(|datum| datum.what.replace('`', "")).collect() })
                 }
-                Proposal::Move { to } if !data.is_empty() => Some(Concern::Moved { to: to.clone(), data }),
+                Proposal::Move { to, .. } if !data.is_empty() => Some(Concern::Moved { to: to.clone(), data }),
                 _ => None,
             },
         ];

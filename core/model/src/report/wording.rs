@@ -37,7 +37,7 @@ impl Display for Concern {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::RemovedInUse { consumers } if consumers.is_empty() => write!(f, "It is removed, and may be in use."),
-            Self::RemovedInUse { consumers } => write!(f, "It is removed while {} depend on it.", list(consumers)),
+            Self::RemovedInUse { consumers } => write!(f, "It is removed while in use by {}.", list(consumers)),
             Self::DataLeft { plug, provider, reference, .. } => {
                 write!(
                     f,
@@ -96,7 +96,7 @@ impl Display for ProviderChange {
 
 impl Display for Affected {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let function = self.function.as_deref().unwrap_or("an undeclared function");
+        let function = self.function.as_deref().unwrap_or("what it gets there");
         let effect = match self.effect {
             Effect::Remains => "remains",
             Effect::Changes => "changes",

@@ -110,7 +110,9 @@ volumes: {logs: }",
     assert_eq!((names(&app.json()["services"]), names(&app.json()["volumes"])), (vec!["web"], vec![]));
     let app = app.file(".env", "COMPOSE_PROFILES=x, ops");
     assert_eq!((names(&app.json()["services"]), names(&app.json()["volumes"])), (vec!["debug", "web"], vec!["logs"]));
-    assert_eq!(names(&App { profiles: vec!["x".into()], ..app.clone() }.json()["services"]), ["web"]);
+    let mistyped = App { profiles: vec!["x".into()], ..app.clone() }.load().unwrap();
+    assert_eq!(Vec::from_iter(mistyped.services.keys()), ["web"]);
+    assert!(mistyped.warnings.to_string().contains("no service has the profile `x`"));
     assert_eq!(App { profiles: vec!["*".into()], ..app }.codes(), [Code::FileMissing, Code::ComposeUnsupported]);
 }
 
