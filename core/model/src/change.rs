@@ -68,6 +68,7 @@ pub struct Declaration {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each call")]
 pub enum Change {
     Own {
         claim: Claim,
