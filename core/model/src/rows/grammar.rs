@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{Debug, Display};
+use std::hash::Hash;
 
 use super::keys::{HostKey, PortKey, Upstream, malformed};
 use crate::code::Code;
@@ -13,7 +14,7 @@ pub type Table<K> = BTreeMap<<K as Kind>::Key, <K as Kind>::Value>;
 
 /// One of the four maps.
 pub trait Kind: Sized + Clone + Debug + PartialEq {
-    type Key: Clone + Debug + Display + Ord;
+    type Key: Clone + Debug + Display + Hash + Ord;
     type Value: Clone + Debug + Display + PartialEq;
 
     /// The map's name in a configuration.

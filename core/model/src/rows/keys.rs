@@ -23,7 +23,7 @@ pub fn port_number(text: &str) -> Option<u16> {
 }
 
 /// `hostname[/path]`. The hostname is in lower case; the path is empty or starts, and never ends, with `/`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostKey {
     pub hostname: String,
     pub path: String,
@@ -64,7 +64,7 @@ impl fmt::Display for HostKey {
 }
 
 /// `[address:]port[/tcp|/udp]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PortKey {
     pub port: u16,
     pub protocol: Protocol,

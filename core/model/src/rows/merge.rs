@@ -1,7 +1,7 @@
 //! The one rule for all four maps: merged = (stored − removals) + adds.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -53,8 +53,9 @@ pub fn merge<K: Kind>(stored: &Table<K>, tokens: &[Token<K>]) -> Merged<K> {
         report.push(Entry { key: key.clone(), outcome, old: old.cloned() });
     };
     let live_keys = LazyCell::new(|| list(stored.keys()));
-    let mut adds = BTreeMap::new();
-    let mut removed = BTreeSet::new();
+    let stored_keys = LazyCell::new(|| stored.keys().collect::<HashSet<_>>());
+    let mut adds = HashMap::with_capacity(tokens.len());
+    let mut removed = HashSet::new();
     for token in tokens {
         match token {
             Token::Add(key, value) => {
@@ -62,7 +63,7 @@ pub fn merge<K: Kind>(stored: &Table<K>, tokens: &[Token<K>]) -> Merged<K> {
                     warnings.push(repeated::<K>(key));
                 }
             }
-            Token::Remove { keys, .. } if keys.iter().any(|key| stored.contains_key(key)) => removed.extend(keys),
+            Token::Remove { keys, .. } if keys.iter().any(|key| stored_keys.contains(key)) => removed.extend(keys),
             Token::Remove { text, keys } => {
                 keys.iter().take(1).for_each(|key| note(key, Outcome::Unmatched, None));
                 warnings.push(unmatched::<K>(text, &live_keys));
@@ -87,7 +88,7 @@ pub fn merge<K: Kind>(stored: &Table<K>, tokens: &[Token<K>]) -> Merged<K> {
         }
         rows.push((key.clone(), added.unwrap_or(old).clone()));
     }
-    for (key, value) in adds {
+    for (key, value) in BTreeMap::from_iter(adds) {
         note(key, Outcome::Added, None);
         rows.push((key.clone(), value.clone()));
     }
