@@ -15,6 +15,7 @@ use plugwire_model::world::World;
 
 use crate::control::Control;
 use crate::converge::Outcome;
+use crate::converge::destroy::Right;
 use crate::converge::destroy::left_alone;
 use crate::host::Host;
 use crate::inspect::Preview;
@@ -104,11 +105,12 @@ impl Host {
         let patience = control.all_patience();
         let storing = || async {
             let held = self.lease(Key::Party(request.party.clone()), control).await?;
-            let next = self
-                .observe()
-                .await
-                .and_then(|seen| request.next(self, &seen.world.records, &seen.world, false))
-                .map(Arc::new);
+            let checking = async {
+                let seen = self.observe().await?;
+                let next = request.next(self, &seen.world.records, &seen.world, false)?;
+                self.check_connection(&next, control).await.map(|()| Arc::new(next))
+            };
+            let next = checking.await;
             if let Ok(next) = &next {
                 held.stage(Some(Body::Connection(next.clone()))).await;
             }
@@ -128,22 +130,22 @@ impl Host {
     pub(crate) async fn remove_connection(
         self: &Arc<Self>,
         party: &Party,
-        token: Option<&str>,
+        right: Right<'_>,
         control: &Control,
     ) -> Result<Diagnostics> {
         let held = self.lease(Key::Party(party.clone()), control).await?;
         let removing = async {
             let Some(Body::Connection(stored)) = held.body().await else { return Ok(Diagnostics::default()) };
-            match (stored.phase, token) {
-                (Phase::Live, Some(token)) if token != stored.title.token => {
+            match (stored.phase, right) {
+                (Phase::Live, Right::Token(token)) if token != stored.title.token => {
                     return Ok(left_alone(party, &stored.title));
                 }
-                (Phase::Live, None) | (Phase::Destroyed, _) => return Ok(Diagnostics::default()),
-                _ => {}
+                (Phase::Live, Right::Unneeded) | (Phase::Destroyed, _) => return Ok(Diagnostics::default()),
+                _ => self.check_right(party, right, &*self.observe().await?)?,
             }
             let mut connection = Connection { phase: Phase::Released, ..Connection::clone(&stored) };
             held.save(|| Body::Connection(Arc::new(connection.clone()))).await?;
-            if self.see_off_consumers(party, control).await? == Some(Action::RemoveRuntime) {
+            if self.see_off_consumers(party, right, control).await? == Some(Action::RemoveRuntime) {
                 self.remove_hook_containers(&connection.id).await?;
                 (connection.phase, connection.former) = (Phase::Destroyed, Vec::new());
                 connection.endpoint.secrets.clear();

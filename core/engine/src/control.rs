@@ -25,12 +25,16 @@ impl Stop {
     }
 }
 
+/// Is told what is being done now.
+pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
 /// When an operation must end.
 ///
 /// It is heeded between steps and while waiting, never in the middle of a call that changes something, so the
 /// engine is not left doing what nobody knows about.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Control {
+    progress: Option<Progress>,
     limit: Duration,
     deadline: Instant,
     stops: Vec<Stop>,
@@ -38,7 +42,15 @@ pub struct Control {
 
 impl Control {
     pub fn new(limit: Duration) -> Self {
-        Self { limit, deadline: Instant::now() + limit, stops: Vec::new() }
+        Self { limit, deadline: Instant::now() + limit, stops: Vec::new(), progress: None }
+    }
+
+    pub fn reporting(self, progress: Progress) -> Self {
+        Self { progress: Some(progress), ..self }
+    }
+
+    pub(crate) fn report(&self, doing: &impl ToString) {
+        self.progress.iter().for_each(|progress| progress(&doing.to_string()));
     }
 
     /// This control, also ended by `stop`.
@@ -48,7 +60,7 @@ impl Control {
 
     /// A control for undoing what this one cut short.
     pub fn for_undoing(&self) -> Self {
-        Self::new(self.limit.max(Duration::from_secs(300)))
+        Self { progress: self.progress.clone(), ..Self::new(self.limit.max(Duration::from_secs(300))) }
     }
 
     pub fn is_past_deadline(&self) -> bool {

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plugwire_model::code::Code;
-use plugwire_model::diagnostic::{Diagnostic, Result};
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::minting::OneShot;
 use plugwire_model::offer::{Offer, Texts};
-use plugwire_model::record::{App, Connection, Endpoint, Key, Login};
+use plugwire_model::record::{App, Connection, Edge, Endpoint, Key, Login, Records};
+use plugwire_model::secret::Redactor;
 use plugwire_model::wiring::Hook;
 use plugwire_model::world::{Container, State, label};
 use serde_json::json;
+use tokio::io::AsyncRead;
 
 use crate::control::Control;
-use crate::docker::{Exit, tail};
+use crate::docker::{Console, Exit, Sink, Tether, tail};
 use crate::host::Host;
 
 const HOOK_LIMIT: Duration = Duration::from_secs(300);
@@ -27,6 +30,25 @@ pub fn serving_container<'a>(containers: &'a [Container], provider: &App, servic
     let running = containers.iter().filter(|found| matches!(found.state, State::Running | State::Unhealthy));
     let candidates = running.filter(|found| found.service() == service && found.belongs_to(provider));
     candidates.min_by_key(|found| (!provider.containers.contains_key(&found.id), &found.name))
+}
+
+/// The provider and the login of an edge.
+pub fn wired<'a>(app: &'a App, edge: &Edge, records: &'a Records) -> Result<(Offer<'a>, &'a Login)> {
+    Offer::find(records, &edge.provider).zip(app.login(&edge.user)).ok_or_else(|| {
+        Diagnostic::error(Code::ProviderMissing, format!("`{}` is not deployed on this target", edge.provider)).into()
+    })
+}
+
+fn hook_failed(offer: Offer, hook: Hook, login: &Login, exit: &Exit) -> Diagnostics {
+    let (hook, provider, plug) = (hook.name(), offer.party(), &login.holding.plug);
+    let summary = format!("the `{hook}` hook of `{provider}` exited with {} for the plug `{plug}`", exit.code);
+    Diagnostic::error(Code::HookFailed, summary).detail(tail(&offer.redactor(login).text(&exit.output))).into()
+}
+
+fn provider_down(offer: Offer) -> Diagnostics {
+    Diagnostic::error(Code::ProviderDown, format!("`{}` is not running", offer.party()))
+        .detail("Its hooks run in its container. Apply the provider, which starts it, and try again.")
+        .into()
 }
 
 impl Host {
@@ -49,11 +71,7 @@ impl Host {
             for (hook, command) in commands {
                 let exit = self.run_hook(offer, socket, command, &env, control).await?;
                 if !exit.is_success() {
-                    let (hook, provider, plug) = (hook.name(), offer.party(), &login.holding.plug);
-                    let summary =
-                        format!("the `{hook}` hook of `{provider}` exited with {} for the plug `{plug}`", exit.code);
-                    let output = offer.redactor(login).text(&exit.output);
-                    return Err(Diagnostic::error(Code::HookFailed, summary).detail(tail(&output)).into());
+                    return Err(hook_failed(offer, hook, login, &exit));
                 }
             }
             Ok(())
@@ -98,11 +116,7 @@ impl Host {
             if exit.is_some() && retries.again().await? || is_changing.await? && patience.again().await? {
                 continue;
             }
-            return exit.ok_or_else(|| {
-                Diagnostic::error(Code::ProviderDown, format!("`{}` is not running", offer.party()))
-                    .detail("Its hooks run in its container. Apply the provider, which starts it, and apply again.")
-                    .into()
-            });
+            return exit.ok_or_else(|| provider_down(offer));
         }
     }
 
@@ -120,24 +134,99 @@ impl Host {
         command: &[String],
         env: &Texts,
     ) -> Result<Exit> {
-        let minting = endpoint.minting.as_ref().expect("only a connection with a source has hooks");
-        let mut one_shot = minting.one_shot(endpoint, command, env)?;
-        self.obtain_named(&one_shot.image).await?;
+        let mut one_shot = self.one_shot(endpoint, command, env).await?;
         self.remove_hook_containers(&connection.id).await?;
         let name = format!("plugwire-hook-{}", connection.id);
         one_shot.request["Labels"] = json!({label::ID: connection.id, label::NAME: name});
         let id = self.docker.create_container(&name, None, &one_shot.request).await?;
         let running = async {
-            if !one_shot.files.is_empty() {
-                self.docker
-                    .upload_files(&id, "/", 0o755, one_shot.files.iter().map(|(path, content)| (&**path, &**content)))
-                    .await?;
-            }
+            self.docker.upload_scripts(&id, &one_shot.files).await?;
             self.docker.run_to_end(&id, &name).await
         };
         let exit = running.await;
         self.docker.remove_container(&id, &name, true).await?;
         exit
+    }
+
+    async fn one_shot(&self, endpoint: &Endpoint, command: &[String], env: &Texts) -> Result<OneShot> {
+        let minting = endpoint.minting.as_ref().expect("only a connection with a source has hooks");
+        let one_shot = minting.one_shot(endpoint, command, env)?;
+        self.obtain_named(&one_shot.image).await.map(|_| one_shot)
+    }
+
+    /// Fails unless the outside service takes the connection's values.
+    pub(crate) async fn check_connection(self: &Arc<Self>, connection: &Connection, control: &Control) -> Result<()> {
+        let (offer, socket) = (Offer::Connection(connection, &connection.endpoint), &connection.endpoint.socket_name);
+        let Some(command) = offer.hook(socket, Hook::Check) else { return Ok(()) };
+        let env = offer.hook_env(None, &BTreeMap::new())?;
+        let helper = self.outside_helper(&connection.endpoint).await?;
+        let checking = control.guard(self.docker.exec(&helper.id, command, &env));
+        let exit = checking.await;
+        self.docker.remove_container(&helper.id, "of a connection's check", true).await?;
+        let exit = exit?;
+        let mut redactor = Redactor::default();
+        redactor.learn(connection.endpoint.secrets.values());
+        let error = Diagnostic::error(Code::HookFailed, format!("the values of `{}` do not work", connection.party));
+        let detail = format!("Its `check` hook exited with {}:\n{}", exit.code, tail(&redactor.text(&exit.output)));
+        exit.is_success().then_some(()).ok_or(error.detail(detail).on(&["values"]).into())
+    }
+
+    async fn outside_helper(&self, endpoint: &Endpoint) -> Result<Tether> {
+        let one_shot = self.one_shot(endpoint, &[], &Texts::new()).await?;
+        self.docker.tether(one_shot.request, &one_shot.files).await
+    }
+
+    /// Runs an edge's `dump`, `restore` or `shell`, for as long as it takes, and gives its exit code.
+    pub(crate) async fn converse_with_hook(
+        &self,
+        offer: Offer<'_>,
+        (login, edge): (&Login, &Edge),
+        (hook, arguments): (Hook, &[String]),
+        console: Console<'_>,
+    ) -> Result<i64> {
+        let command = offer.hook(&edge.socket, hook).ok_or_else(|| {
+            let summary = format!("the socket `{}` of `{}` has no `{}` hook", edge.socket, edge.provider, hook.name());
+            Diagnostic::error(Code::SocketMismatch, summary)
+        })?;
+        let (command, env) = ([command, arguments].concat(), offer.hook_env(Some(login), &edge.params)?);
+        match offer {
+            Offer::App(provider, _) => {
+                let containers = self.containers_labelled(&provider.id).await?;
+                let service = offer.socket(&edge.socket).map_or("", |socket| &socket.service);
+                let container =
+                    serving_container(&containers, provider, service).ok_or_else(|| provider_down(offer))?;
+                self.docker.converse(&container.id, &command, &env, console).await
+            }
+            Offer::Connection(_, endpoint) => {
+                let helper = self.outside_helper(endpoint).await?;
+                let code = self.docker.converse(&helper.id, &command, &env, console).await;
+                self.docker.remove_container(&helper.id, "of a connection's hook", true).await.and(code)
+            }
+        }
+    }
+
+    /// Runs `dump` or `restore`, which must succeed.
+    pub(crate) async fn transfer(
+        &self,
+        offer: Offer<'_>,
+        wired: (&Login, &Edge),
+        hook: Hook,
+        input: &mut (dyn AsyncRead + Send + Unpin),
+        output: Sink<'_>,
+    ) -> Result<()> {
+        let (mut errors, said) = tokio::io::duplex(64 << 10);
+        let running = async move {
+            self.converse_with_hook(
+                offer,
+                wired,
+                (hook, &[]),
+                Console { input, output, errors: &mut errors, terminal: None },
+            )
+            .await
+        };
+        let (code, said) = tokio::join!(running, crate::docker::read_end(said));
+        let exit = Exit { code: code?, output: said };
+        if exit.is_success() { Ok(()) } else { Err(hook_failed(offer, hook, wired.0, &exit)) }
     }
 
     /// One that a killed run left behind holds the connection's secrets.

@@ -1,54 +1,28 @@
 //! One target, and what all resources on it share within a process.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ipnet::Ipv4Net;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostics, Result};
-use plugwire_model::gateway::Wishes;
 use plugwire_model::record::{App, Records};
-use plugwire_model::report::Consent;
 use plugwire_model::secret::Redactor;
 use plugwire_model::world::World;
 use tokio::time::Instant;
 
 use crate::control::Control;
 use crate::docker::Docker;
-use crate::docker_config::RegistryLogin;
 use crate::facts::Snapshot;
 use crate::inspect::Planned;
+use crate::options::Options;
 use crate::share::{Batched, PerKey, lock};
-use crate::source::Catalogs;
 use crate::store::{Blobs, NOT_A_BLOB, Store};
 use crate::subnets::Reserved;
 use crate::target::{Target, Way};
 
 /// How long a remote host may take to come up before something is created on it.
 const BOOT_LIMIT: Duration = Duration::from_secs(120);
-
-/// The settings that are the same for every target.
-pub struct Options {
-    pub gateway: Wishes,
-    /// Images in place of the built-ins' own, by the built-in's name.
-    pub images: BTreeMap<String, String>,
-    pub subnet_pool: Ipv4Net,
-    pub registry_logins: BTreeMap<String, RegistryLogin>,
-    pub strict_removals: bool,
-    /// Capability to provider reference, for `auto`.
-    pub defaults: BTreeMap<String, String>,
-    pub catalogs: Catalogs,
-    pub consent: Consent,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (gateway, images, registry_logins, defaults, catalogs, consent) = Default::default();
-        let subnet_pool = Ipv4Net::new_assert([10, 213, 0, 0].into(), 16);
-        Self { gateway, images, subnet_pool, registry_logins, strict_removals: false, defaults, catalogs, consent }
-    }
-}
 
 /// The hosts that a process has reached. Each is connected once, on first use.
 pub struct Fleet {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use plugwire_model::change::{Change, Claim};
 use plugwire_model::code::Code;
+use plugwire_model::diagnostic::Severity;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::{self, Reason};
@@ -13,6 +14,7 @@ use plugwire_model::rows::{Integrations, Token};
 use plugwire_model::source::Bundle;
 
 use crate::converge::{Request, Scene};
+use crate::facts::Snapshot;
 use crate::host::Host;
 use crate::share::lock;
 
@@ -57,12 +59,25 @@ impl Host {
         let Some(app) = world.records.apps.get(address) else {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
+        let (drift, is_present) = self.full_drift(app, &snapshot).await?;
+        let unchecked = |plug: String| {
+            Diagnostic::warning(Code::HookFailed, format!("the login of plug `{plug}` of `{address}` could not be checked"))
+                .detail("Its provider's `logins` hook fails, or its `verify` hook hangs. Until that is mended, a lost login goes unseen.")
+        };
+        let warnings =
+            Diagnostics(self.facts(app, &snapshot).await?.unchecked_logins.into_iter().map(unchecked).collect());
+        Ok(Inspection::Found { app: app.clone(), drift, is_present, warnings })
+    }
+
+    /// All that an apply of the app would mend, and whether it is present.
+    pub(crate) async fn full_drift(&self, app: &App, snapshot: &Snapshot) -> Result<(Vec<Reason>, bool)> {
+        let address = &app.address;
         let (party, leaving) = (Party::App(address.clone()), snapshot.leaving(&self.options.consent));
         let is_half_removed = app.phase == Phase::Destroying || app.sweeping || leaving.contains(&party);
         // A run may have died between this app leaving a provider and that provider's removal.
         let is_neighbour = |other: &Party| matches!(other, Party::App(other) if other.scope == address.scope && app.phase == Phase::Live);
         let owes_sweep = leaving.iter().any(|other| app.departed.contains(other) || is_neighbour(other));
-        let mut drift = self.drift(address, &snapshot).await?;
+        let mut drift = self.drift(address, snapshot).await?;
         drift.extend(
             [(is_half_removed, Reason::Unfinished), (owes_sweep, Reason::SweepPending)]
                 .into_iter()
@@ -72,13 +87,7 @@ impl Host {
         let is_present = app.phase == Phase::Live && app.provision.is_none()
             || is_half_removed
             || app.phase == Phase::Destroyed && owes_sweep;
-        let unchecked = |plug: String| {
-            Diagnostic::warning(Code::HookFailed, format!("the login of plug `{plug}` of `{address}` could not be checked"))
-                .detail("Its provider's `logins` hook fails, or its `verify` hook hangs. Until that is mended, a lost login goes unseen.")
-        };
-        let warnings =
-            Diagnostics(self.facts(app, &snapshot).await?.unchecked_logins.into_iter().map(unchecked).collect());
-        Ok(Inspection::Found { app: app.clone(), drift, is_present, warnings })
+        Ok((drift, is_present))
     }
 
     /// The connection, if it is live or its destroy has work left.
@@ -118,6 +127,17 @@ impl Host {
         Ok(Preview { acts: true, consequences: Vec::new(), warnings })
     }
 
+    /// A preview of a change that is made alone, so that nothing else will clear its way.
+    pub async fn rehearse(&self, request: &Request) -> Result<Preview> {
+        let preview = self.preview(request, false).await;
+        self.plan_done(&Party::App(request.address.clone()));
+        let raise = |found: Diagnostic| match found.code.may_pass() || found.code == Code::AppUnfinished {
+            true => Diagnostic { severity: Severity::Error, ..found },
+            false => found,
+        };
+        preview.and_then(|preview| Ok(Preview { warnings: preview.warnings.map(raise).finish()?, ..preview }))
+    }
+
     async fn try_preview(&self, request: &Request, replacing: bool) -> Result<Preview> {
         let snapshot = self.snapshot().await?;
         let records = self.planned_records(&snapshot.world.records);
@@ -128,13 +148,22 @@ impl Host {
         }
         let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
         let is_own = matches!(request.change, Change::Own { .. });
-        if !is_own && app.serving().is_none() {
+        if !request.change.declares() && app.serving().is_none() {
             return Ok(Preview { acts: app.spec() != Some(&spec), warnings, ..Preview::default() });
         }
-        let has_drift = is_own
-            && !matches!(self.inspect(&request.address).await?, Inspection::Found { drift, .. } if drift.is_empty());
+        let is_recorded = snapshot.world.records.apps.contains_key(&request.address);
+        let has_drift =
+            is_own && (!is_recorded || app.hold.is_none() && !self.full_drift(&app, &snapshot).await?.0.is_empty());
         let holds = matches!(&request.change, Change::Own { claim: Claim::Hold(title), .. } if *title == app.title);
-        let acts = has_drift || app.spec() != Some(&spec) || is_own && !(holds && app.phase == Phase::Live);
+        let acts = has_drift
+            || matches!(request.change, Change::Operate(_))
+            || app.spec() != Some(&spec)
+            || is_own && !(holds && app.phase == Phase::Live);
+        if let Err(refusal) = request.change.admit(&app) {
+            // Only this app's apply fails, so that the others go on.
+            warnings.extend(refusal.map(Diagnostic::into_warning));
+            return Ok(Preview { acts, warnings, ..Preview::default() });
+        }
         if !acts {
             return Ok(Preview { warnings, ..Preview::default() });
         }
@@ -214,9 +243,8 @@ impl Host {
 
     /// Masks the secrets of a request, which no record may hold yet.
     pub(crate) fn mask(&self, diagnostics: Diagnostics, request: &Request) -> Diagnostics {
-        let Change::Own { declaration, .. } = &request.change else { return diagnostics };
         let mut redactor = plugwire_model::secret::Redactor::default();
-        redactor.learn(declaration.secrets.values());
+        redactor.learn(request.change.secrets().values());
         redactor.diagnostics(diagnostics)
     }
 }

@@ -3,12 +3,15 @@
 //! A [`Fleet`] gives one [`Host`] for each target. A host's `inspect` and `preview` methods write nothing and start
 //! nothing. The others can be repeated, interrupted or run twice at once, and end in the same state.
 
+mod backup;
 mod build;
 mod connection;
+mod contract;
 mod control;
 mod converge;
 mod docker;
 mod docker_config;
+mod doctor;
 mod facts;
 mod gateway;
 mod hooks;
@@ -16,6 +19,10 @@ mod host;
 mod images;
 mod inspect;
 mod needs;
+mod operate;
+mod options;
+mod profile;
+mod reach;
 mod reports;
 mod share;
 mod source;
@@ -24,12 +31,20 @@ mod subnets;
 mod target;
 mod transport;
 
+pub use backup::{BackupOptions, Lock, Sealed, Unlock};
 pub use connection::ConnectionRequest;
-pub use control::{Control, Stop};
+pub use contract::{ContractRequest, SUBJECT, Verdict};
+pub use control::{Control, Progress, Stop};
 pub use converge::{Outcome, Request, app_missing};
+pub use docker::{Console, LogQuery, WindowSizes};
 pub use docker_config::RegistryLogin;
-pub use host::{Fleet, Host, Options};
+pub use doctor::{Finding, Support};
+pub use host::{Fleet, Host};
 pub use inspect::{Inspection, Preview};
+pub use operate::Order;
+pub use options::Options;
+pub use profile::{Profile, Profiles};
+pub use reach::{LogLine, Tunnel};
 pub use share::{lock, nonce};
 pub use source::{Catalogs, Origin, Source, builtin_names, off_thread};
 pub use target::Target;

@@ -52,11 +52,7 @@ impl Host {
                 let request = self.provision_request(&address, provision, spec.settings.ephemeral)?;
                 let reasons = self.unmet(&request, scene.snapshot, scene.records).await?;
                 // Drift that a converge did not mend is the provider's to report, and no reason to go round again.
-                let is_up = scene
-                    .records
-                    .apps
-                    .get(&address)
-                    .is_some_and(|provider| provider.phase == Phase::Live && provider.applied.is_some());
+                let is_up = scene.records.apps.get(&address).is_some_and(|provider| provider.is_live());
                 if reasons.is_empty() || is_up && scene.provisioned.contains(&address) {
                     continue;
                 }
@@ -114,7 +110,7 @@ impl Host {
         let source = self.options.catalogs.source(&provision.kind, &self.options.images)?;
         let change =
             Change::Provision { provision, source: source.as_ref().map(|source| source.id.clone()), ephemeral };
-        Ok(Request { address: address.clone(), change, source })
+        Ok(Request::new(address, change).with_source(source))
     }
 
     /// Why a provider needs a converge. Empty if it can be used as it is.
@@ -125,6 +121,9 @@ impl Host {
         else {
             return Ok(vec![Reason::ProviderAbsent(party)]);
         };
+        if provider.hold.is_some() {
+            return Ok(Vec::new());
+        }
         let drift = self.drift(&request.address, snapshot).await?;
         let is_outdated = request.change.apply(provider, false)?.0 != applied.spec;
         let drift = drift.into_iter().map(|reason| Reason::AtProvider(party.clone(), Box::new(reason)));

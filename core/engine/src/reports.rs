@@ -8,7 +8,7 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Party;
 use plugwire_model::inventory::{Inventory, Measure};
 use plugwire_model::needs::Chooser;
-use plugwire_model::report::{self, Fate, Footprint, Impact, Proposal, Receipt, Sketch};
+use plugwire_model::report::{self, Footprint, Impact, Proposal, Receipt, Sketch};
 use plugwire_model::shipping::Found;
 use plugwire_model::world::Facts;
 use plugwire_model::{plan, proposal};
@@ -75,6 +75,15 @@ impl Host {
         if !inventory.nodes.contains_key(&subject) {
             return Err(app_missing(party));
         }
+        if let Proposal::Change { plugs, .. } = proposal {
+            let is_wired =
+                |plug: &String| inventory.nodes[&subject].plugs.get(plug).is_some_and(|it| it.provider.is_some());
+            if let Some((plug, _)) = plugs.iter().find(|(plug, to)| to.is_none() && !is_wired(plug)) {
+                let error =
+                    Diagnostic::error(Code::PlugUnknown, format!("the plug `{plug}` of `{party}` is not wired"));
+                return Err(error.detail("Name a plug of the app that is wired.").on(&["plug"]).into());
+            }
+        }
         Ok(report::impact(inventory, &subject, proposal, self.docker.now() as i64))
     }
 
@@ -109,7 +118,7 @@ impl Host {
             return Ok(Diagnostics::default());
         }
         let impact = self.impact(inventory, party, &Proposal::Destroy)?;
-        let is_notable = is_in_use || impact.data.iter().any(|datum| datum.fate == Fate::Deleted);
+        let is_notable = is_in_use || impact.deletes();
         let warning =
             Diagnostic::warning(Code::Consequences, format!("what destroying `{party}` does, as things stand"));
         Ok(Diagnostics(Vec::from_iter(is_notable.then(|| warning.detail(impact.to_string())))))

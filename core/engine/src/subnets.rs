@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 64;
 pub struct Reserved(Mutex<BTreeSet<Ipv4Net>>);
 
 impl Reserved {
-    fn take(&self, pool: Ipv4Net, prefix: u8, networks: &[Network]) -> Option<Ipv4Net> {
+    pub fn take(&self, pool: Ipv4Net, prefix: u8, networks: &[Network]) -> Option<Ipv4Net> {
         let mut reserved = lock(&self.0);
         let in_use = networks.iter().flat_map(|network| &network.subnets);
         let in_use = in_use.filter_map(|subnet| if let IpNet::V4(subnet) = subnet { Some(*subnet) } else { None });

@@ -11,6 +11,8 @@ use plugwire_model::rows::port_number;
 pub struct Target {
     text: String,
     pub(crate) way: Way,
+    /// What alone vouches for the host, in place of the user's own files: SSH host keys or a CA, as text.
+    pub(crate) trust: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +41,7 @@ impl FromStr for Target {
         }
         let way = parse(text)
             .ok_or_else(|| Diagnostic::error(Code::TargetInvalid, format!("{text:?} is not a target")).detail(forms))?;
-        Ok(Self { text: text.into(), way })
+        Ok(Self { text: text.into(), way, trust: None })
     }
 }
 

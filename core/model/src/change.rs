@@ -1,10 +1,12 @@
 //! Who may change what: from a stored app and a declared change to the next spec.
 
+use crate::backup::Restore;
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::gateway::RouteTls;
 use crate::identity::Party;
 use crate::needs::Provision;
+use crate::operation::Operation;
 use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title};
 use crate::rows::{Hosts, Integrations, Kind, Rows, Table, Token, Tokens};
 
@@ -86,26 +88,79 @@ pub enum Change {
         source: Option<SourceId>,
         ephemeral: bool,
     },
+    /// An operator's order. It needs no title, and what it changes shows as drift.
+    Operate(Operation),
     /// Nothing new is declared: mend drift and follow the providers.
     Repair,
 }
 
 impl Change {
-    /// Whether it says what the app itself is, and so brings it to life.
+    /// Whether it says what the app itself is.
     pub fn declares(&self) -> bool {
-        matches!(self, Self::Own { .. } | Self::Provision { .. })
+        matches!(self, Self::Own { .. } | Self::Provision { .. } | Self::Operate(_))
+    }
+
+    /// Whether it brings an app that is not live to life.
+    pub fn revives(&self) -> bool {
+        match self {
+            Self::Operate(operation) => operation.title().is_some(),
+            _ => self.declares(),
+        }
+    }
+
+    /// The title under which it makes an app where there is none.
+    pub fn founds(&self) -> Option<&Title> {
+        match self {
+            Self::Own { claim: Claim::Create(title), .. } => Some(title),
+            Self::Operate(operation) => operation.title(),
+            _ => None,
+        }
+    }
+
+    /// The secrets that it brings, which no record may hold yet.
+    pub fn secrets(&self) -> Secrets {
+        match self {
+            Self::Own { declaration, .. } => declaration.secrets.clone(),
+            Self::Operate(Operation::Edit(edit)) => edit.supplied(),
+            _ => Secrets::new(),
+        }
+    }
+
+    pub fn restore(&self) -> Option<&Restore> {
+        if let Self::Operate(Operation::Restore(restore)) = self { Some(restore) } else { None }
+    }
+
+    /// Refuses what must not touch the app as it stands.
+    pub fn admit(&self, app: &App) -> Result<()> {
+        if app.restoring && self.restore().is_none() {
+            let error = Diagnostic::error(Code::AppUnfinished, format!("a restore of `{}` was cut short", app.address));
+            return Err(error.detail("Its data is incomplete, so it stays down. Run `plugwire restore` again.").into());
+        }
+        if matches!(self, Self::Operate(_)) { Ok(()) } else { app.check_not_held() }
+    }
+
+    /// What `history` calls it.
+    pub fn verb(&self, before: Option<&App>) -> &'static str {
+        match self {
+            Self::Operate(Operation::Restore(_)) => "restore",
+            Self::Operate(Operation::Rollback { .. }) => "rollback",
+            Self::Operate(Operation::Rotate(_)) => "rotate",
+            _ if before.and_then(App::serving).is_none() => "create",
+            Self::Repair => "repair",
+            _ => "update",
+        }
     }
 
     pub fn tokens(&self) -> Option<&Tokens> {
         match self {
             Self::Own { declaration: Declaration { tokens, .. }, .. } | Self::Guest { tokens, .. } => Some(tokens),
-            Self::Provision { .. } | Self::Repair => None,
+            Self::Provision { .. } | Self::Operate(_) | Self::Repair => None,
         }
     }
 
     /// Marks the record as this change's, before it is carried out.
     pub fn take_charge(&self, app: &mut App) {
-        if self.declares() && app.phase != Phase::Live {
+        if self.revives() && app.phase != Phase::Live {
             // An empty token means that nobody is known to hold it.
             (app.phase, app.title.token) = (Phase::Live, String::new());
             app.yielded.clear();
@@ -115,7 +170,17 @@ impl Change {
             Self::Provision { provision, .. } => {
                 (app.provision, app.title.token) = (Some(provision.clone()), "provisioned".into())
             }
+            Self::Operate(operation) => operation.take_charge(app),
             Self::Guest { .. } | Self::Repair => {}
+        }
+    }
+
+    /// Gives the app its holder, once the change has been made.
+    pub fn entitle(&self, app: &mut App) {
+        match (self, self.founds()) {
+            (Self::Own { claim, .. }, _) => app.title = claim.title().clone(),
+            (_, Some(title)) if app.title.token.is_empty() => app.title = title.clone(),
+            _ => {}
         }
     }
 
@@ -148,15 +213,17 @@ impl Change {
             Self::Provision { source, ephemeral, .. } => {
                 let mut spec = stored.clone();
                 if let Some(source) = source {
-                    spec.source = SourceId {
-                        image: source.image.clone().or(stored.source.image.clone()),
-                        ..pinned(source, &stored.source)
-                    };
+                    let images = stored.source.images.clone().into_iter().chain(source.images.clone()).collect();
+                    spec.source = SourceId { images, ..pinned(source, &stored.source) };
                 }
                 // It lasts from the moment that one lasting app has used it.
                 let is_unused = app.spec().is_none() && app.pending.is_none() && app.volumes.is_empty();
                 spec.settings.ephemeral = *ephemeral && (is_unused || app.ephemeral);
                 Ok((spec, Diagnostics::default()))
+            }
+            Self::Operate(operation) => {
+                let (spec, warnings) = operation.apply(app, strict)?;
+                check_guests(app, &spec).map(|()| (spec, warnings))
             }
             Self::Repair => Ok((stored, Diagnostics::default())),
         }
@@ -164,9 +231,9 @@ impl Change {
 }
 
 /// A built-in stays as it was first deployed, whatever this version of Plugwire has under its name.
-fn pinned(new: &SourceId, stored: &SourceId) -> SourceId {
+pub(crate) fn pinned(new: &SourceId, stored: &SourceId) -> SourceId {
     let is_same_builtin = new.builtin.is_some() && new.digest == stored.digest;
-    SourceId { image: new.image.clone(), ..if is_same_builtin { stored } else { new }.clone() }
+    SourceId { images: new.images.clone(), ..if is_same_builtin { stored } else { new }.clone() }
 }
 
 fn has_add<K: Kind>(tokens: &[Token<K>]) -> bool {
@@ -181,17 +248,21 @@ fn declare(app: &App, stored: Spec, claim: &Claim, new: &Declaration, strict: bo
     let spec = Spec { source, rows, guests: stored.guests.clone(), secrets, settings };
 
     // An empty token marks a recovered record, whose holder is not known.
-    let is_held = app.phase == Phase::Live && app.applied.is_some() || matches!(claim, Claim::Hold(_));
+    let is_held = app.is_live() || matches!(claim, Claim::Hold(_));
     if is_held && !app.title.token.is_empty() {
         claim.judge(&Party::App(app.address.clone()), &app.title, spec.same_own_part(&stored))?;
     }
+    check_guests(app, &spec).map(|()| (spec, warnings))
+}
+
+fn check_guests(app: &App, spec: &Spec) -> Result<()> {
     let mut errors = Diagnostics::default();
     for guest in &spec.guests {
         let holder = guest_name(guest);
         errors.extend(overlap::<Integrations>(app, &spec.rows.integrations, &guest.rows.integrations, OWN, &holder));
         errors.extend(overlap::<Hosts>(app, &spec.rows.hosts, &guest.rows.hosts, OWN, &holder));
     }
-    errors.finish().map(|_| (spec, warnings))
+    errors.finish().map(drop)
 }
 
 const OWN: &str = "the app's own `plugwire_app` resource";

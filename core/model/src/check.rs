@@ -9,11 +9,15 @@ use crate::record::Spec;
 use crate::rows::Rows;
 use crate::source::Folder;
 use crate::text::list;
-use crate::wiring::Wiring;
+use crate::wiring::{Contract, Wiring};
 
 pub fn spec(spec: &Spec, wiring: &Wiring, gateway: &Settings) -> Diagnostics {
     let mut found = Diagnostics::default();
     let rows = spec.all_rows();
+    if wiring.outside {
+        let error = Diagnostic::error(Code::SettingInvalid, "this source describes a service outside the target");
+        found.push(error.detail("Use it as the `source` of a `plugwire_connection`.").on(&["source"]));
+    }
     if spec.settings.ephemeral && spec.settings.adopt.is_some() {
         let error = Diagnostic::error(Code::SettingInvalid, "an app that adopts a project cannot be ephemeral");
         found.push(error.detail("Plugwire does not delete data that it did not make.").on(&["ephemeral"]));
@@ -51,6 +55,7 @@ pub fn folder(folder: &dyn Folder, spec: &Spec, compose_files: &[String]) -> Res
     let survey = draft::survey(folder, &"app".parse()?, spec, compose_files)?;
     let mut found = services(&survey.project, &survey.wiring, &spec.rows);
     found.keep(survey.bundle(folder));
+    found.keep(Contract::read_all(folder, &survey.wiring.sockets));
     found.extend(survey.project.warnings.clone());
     let outline = Outline {
         services: survey.project.services.into_keys().collect(),
@@ -114,6 +119,7 @@ pub fn services(project: &Project, wiring: &Wiring, rows: &Rows) -> Diagnostics 
         let file = socket.port.place.as_ref().map(|place| Place::file(&place.file));
         check(&socket.service, &["source"], file.as_ref());
     }
+    wiring.preflight.iter().for_each(|(service, (_, place))| check(service, &["source"], Some(place)));
     wiring.jobs.iter().for_each(|(service, place)| check(service, &["source"], Some(place)));
     errors
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use crate::diagnostic::Result;
+
 macro_rules! codes {
     ($($variant:ident = $name:literal: $remedy:literal,)*) => {
         /// What kind of thing went wrong. A code's name never changes and is never reused.
@@ -82,6 +84,8 @@ codes! {
     NameClaimed = "name-claimed": "Another app has a container, network or data path that this one needs. Remove it there, or set `side_by_side`.",
     AppMissing = "app-missing": "Nothing of that name is deployed on the target. Correct the name or the target.",
     AppUnfinished = "app-unfinished": "The app has an unfinished change of its own. Apply the app's resource first.",
+    AppManaged = "app-managed": "`plugwire install` does not take over what a configuration declares. Use `plugwire update`, or another name.",
+    Held = "held": "An operator has put the app on hold. End that with `plugwire hold --release`.",
     TokenStale = "token-stale": "Another resource or configuration has taken this over. Remove it from this state, or import it again.",
     Released = "released": "What was destroyed is still in use, so it keeps serving until its last consumer leaves. Nothing is needed.",
     ForeignObject = "foreign-object": "Something that Plugwire does not own is in the way. Take it over with `adopt`, remove it, or choose another name.",
@@ -101,6 +105,14 @@ codes! {
     BuildFailed = "build-failed": "An image did not build. The message has the end of the output.",
     Unhealthy = "unhealthy": "A service or job did not come up. The message has its exit code and the end of its log.",
     HookFailed = "hook-failed": "A hook exited with an error. The message has the end of its output.",
+    ImageRefused = "image-refused": "The new image cannot open the service's data. Nothing was stopped. Follow the upgrade step in the message.",
+    ContractBroken = "contract-broken": "A socket failed a step of its contract. The message has the step and the client's output.",
+    BackupPartial = "backup-partial": "The app uses data that a backup cannot hold. Back that up in another way, and pass `--partial`.",
+    BackupFailed = "backup-failed": "The archive could not be written. The message has the cause.",
+    ArchiveUnreadable = "archive-unreadable": "The key is wrong, or the archive is cut short, damaged or from a newer Plugwire. Use another.",
+    RestoreMismatch = "restore-mismatch": "The archive does not fit the app that is on the target. The message gives the ways to go on.",
+    ProfileInvalid = "profile-invalid": "A profile is malformed, expired or unknown, or names another engine than the one that answers. Get a new one from its author.",
+    Declined = "declined": "A question was not answered with yes, or there is no terminal to ask it on. Nothing has changed.",
     GatewayFailed = "gateway-failed": "The gateway did not start or refused its configuration. The message has its words.",
     RolledBack = "rolled-back": "The change failed and the previous revision is serving. Mend the cause and apply again.",
     RollbackHalted = "rollback-halted": "The change failed and the previous revision was not restored. Mend the cause and apply again, or restore the data and go back.",

@@ -212,7 +212,8 @@ fn shared_data(app: &App, goal: &Revision, strangers: &[&Container]) -> Diagnost
     errors
 }
 
-fn repository(reference: &str) -> &str {
+/// An image's name without its registry, owner and tag.
+pub fn repository(reference: &str) -> &str {
     let name = reference.split('@').next().unwrap_or_default();
     let name = name.rsplit('/').next().unwrap_or_default();
     name.split(':').next().unwrap_or_default()

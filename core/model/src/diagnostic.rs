@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::code::Code;
+use crate::report::Impact;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,7 +37,7 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Diagnostic {
     pub severity: Severity,
     pub code: Code,
@@ -47,12 +48,15 @@ pub struct Diagnostic {
     /// The setting at fault, outermost first: `["integrations", "db"]`.
     pub setting: Vec<String>,
     pub place: Option<Place>,
+    /// What a refusal for lack of consent is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Box<Impact>>,
 }
 
 impl Diagnostic {
     pub fn error(code: Code, summary: impl Into<String>) -> Self {
         let (detail, setting) = Default::default();
-        Self { severity: Severity::Error, code, summary: summary.into(), detail, setting, place: None }
+        Self { severity: Severity::Error, code, summary: summary.into(), detail, setting, place: None, impact: None }
     }
 
     pub fn warning(code: Code, summary: impl Into<String>) -> Self {
@@ -98,7 +102,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// Everything found wrong with one input, so that the user can mend it all at once.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 pub type Result<T, E = Diagnostics> = std::result::Result<T, E>;
@@ -152,3 +156,10 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
+
+/// A setting has a value that it cannot take. `form` says which it can.
+pub fn invalid(setting: &[&str], form: &str) -> Diagnostics {
+    let error =
+        Diagnostic::error(Code::SettingInvalid, format!("`{}` has a value that it cannot take", setting.join(".")));
+    error.detail(form).on(setting).into()
+}

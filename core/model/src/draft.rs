@@ -120,8 +120,9 @@ impl<'a> Draft<'a> {
         let mut errors = check::spec(&spec, &wiring, gateway);
         let own_plugs: BTreeSet<_> =
             spec.rows.integrations.keys().chain(spec.needs().map(|need| &need.plug)).map(String::as_str).collect();
-        let edges =
-            errors.keep(Resolver { spec: &spec, wiring: &wiring, records, chosen, entropy }.resolve(&mut app, context));
+        let edges = errors.keep(
+            Resolver { spec: &spec, urls: &urls, wiring: &wiring, records, chosen, entropy }.resolve(&mut app, context),
+        );
         errors.keep(wiring.check_required(&own_plugs, &context(&BTreeMap::new())));
         let warnings = errors.finish()?;
         let mut draft = Self::load(app, spec, urls, edges.unwrap_or_default(), bundle, wiring)?;
@@ -187,7 +188,7 @@ impl<'a> Draft<'a> {
             built.extend(service.image.as_ref().map(|image| (image, &**name)));
         }
         for (name, service) in self.project.services.iter().filter(|(_, service)| service.build.is_none()) {
-            let replaced = self.spec.source.image.as_ref().filter(|_| self.spec.source.builtin.as_ref() == Some(name));
+            let replaced = self.spec.source.images.get(name);
             let reference = replaced.or(service.image.as_ref()).cloned().unwrap_or_default();
             let image = match built.get(&reference) {
                 Some(builder) => wanted[builder].clone(),
@@ -206,9 +207,9 @@ impl<'a> Draft<'a> {
     /// The image that the service is pinned to, if it still asks for the same one.
     pub fn pinned(&self, service: &str, wanted: &Wanted) -> Option<Image> {
         let images = self.app.revisions().filter_map(|revision| Some(&revision.shape.services.get(service)?.image));
-        let image = images
-            .into_iter()
-            .find(|image| image.reference == wanted.reference && image.platform.as_deref() == wanted.platform)?;
+        let mut images = images.chain(self.app.previous.as_ref().and_then(|previous| previous.images.get(service)));
+        let image =
+            images.find(|image| image.reference == wanted.reference && image.platform.as_deref() == wanted.platform)?;
         Some(Image { policy: wanted.policy, ..image.clone() })
     }
 }

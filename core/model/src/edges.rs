@@ -5,19 +5,23 @@ use std::collections::BTreeMap;
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::digest;
-use crate::identity::Party;
-use crate::identity::Reference;
-use crate::needs::Need;
+use crate::identity::{Party, Reference};
+use crate::needs::{Need, Provision};
 use crate::offer::{Offer, Texts};
 use crate::record::{App, Edge, Holding, Link, Login, LoginState, Phase, Records, Secrets, Spec};
+use crate::rows::HostKey;
 use crate::secret::Secret;
 use crate::template::Context;
 use crate::text::list;
 use crate::wiring::{Wiring, render_all};
 
+/// A socket that lists this param gets the consumer's URLs in it.
+const APP_URLS: &str = "app_urls";
+
 /// What resolving edges reads.
 pub struct Resolver<'a> {
     pub spec: &'a Spec,
+    pub urls: &'a BTreeMap<HostKey, String>,
     pub wiring: &'a Wiring,
     pub records: &'a Records,
     /// The provider chosen for each `auto` and `dedicated`.
@@ -127,6 +131,13 @@ impl Resolver<'_> {
             let error = Diagnostic::error(Code::ProviderForeign, format!("`{party}` belongs to another tenant"));
             return Err(error.detail(format!("Its `shared_with` must list \"{tenant}\".")).into());
         }
+        if let Offer::App(App { provision: Some(Provision { edge: Some((owner, own_plug)), .. }), .. }, _) = offer
+            && (owner, &**own_plug) != (&app.address.to_string(), plug)
+        {
+            let summary = format!("`{party}` was provisioned for the plug `{own_plug}` of `{owner}` alone");
+            let advice = "It keeps no consumers apart. To share a provider, declare it as an app.";
+            return Err(Diagnostic::error(Code::ProviderForeign, summary).detail(advice).into());
+        }
         Ok((offer, chosen))
     }
 
@@ -147,8 +158,14 @@ impl Resolver<'_> {
     fn login(&self, app: &mut App, holding: Holding) -> Login {
         let rotation = self.spec.settings.rotate.get(&holding.plug);
         let applied = app.applied.as_ref().and_then(|revision| revision.edges.get(&holding.plug));
+        // A login from a backup keeps its user and password at whichever provider now has that name.
+        for login in app.logins.iter_mut().filter(|login| login.holding.provider_id.is_empty()) {
+            if (&login.holding.plug, &login.holding.provider) == (&holding.plug, &holding.provider) {
+                login.holding = holding.clone();
+            }
+        }
         let fits = |login: &&mut Login| {
-            let usable = login.state != LoginState::Retired { keep: false };
+            let usable = login.state != LoginState::Retired { keep: false } && !app.renewing.contains(&login.user);
             usable && login.holding == holding && (rotation.is_none() || rotation == login.rotation.as_ref())
         };
         let is_applied = |login: &&mut Login| applied.is_some_and(|edge| edge.user == login.user);
@@ -172,13 +189,16 @@ impl Resolver<'_> {
 
     /// Applies the plug file's `env` and `params`.
     fn refine(&self, name: &str, edge: &mut Edge, context: &Context) -> Result<()> {
+        let socket = Offer::find(self.records, &edge.provider).and_then(|offer| offer.socket(&edge.socket));
+        let accepted = socket.and_then(|socket| socket.params.as_ref());
+        if accepted.is_some_and(|accepted| accepted.iter().any(|param| param == APP_URLS)) {
+            edge.params.insert(APP_URLS.into(), self.urls.values().cloned().collect());
+        }
         let Some(plug) = self.wiring.plugs.get(name) else { return Ok(()) };
         let context = context.with(&edge.outputs);
         if let Some(env) = &plug.env {
             edge.env = conceal(render_all(env, &context)?);
         }
-        let socket = Offer::find(self.records, &edge.provider).and_then(|offer| offer.socket(&edge.socket));
-        let accepted = socket.and_then(|socket| socket.params.as_ref());
         for (param, templates) in &plug.params {
             if let Some(accepted) = accepted.filter(|accepted| !accepted.contains(param)) {
                 let error =
@@ -201,13 +221,13 @@ pub fn wanted_names<'a>(spec: &'a Spec, wiring: &'a Wiring, plug: &str) -> Vec<&
 }
 
 /// Letters and digits alone, so that it is a valid database, bucket and vhost name without quoting.
-fn holding_name(app: &App, plug: &str) -> String {
+pub(crate) fn holding_name(app: &App, plug: &str) -> String {
     let readable = format!("{}{plug}", app.address.name).to_lowercase().replace(['-', '_', '.'], "");
     let readable = readable.trim_start_matches(|first: char| first.is_ascii_digit());
     format!("{:.12}{}", if readable.is_empty() { "app" } else { readable }, digest::short(&(&app.id, plug), 12))
 }
 
-fn conceal(values: Texts) -> Secrets {
+pub(crate) fn conceal(values: Texts) -> Secrets {
     values.into_iter().map(|(name, value)| (name, Secret::new(value))).collect()
 }
 

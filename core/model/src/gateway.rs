@@ -35,6 +35,7 @@ pub enum Tls {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub address: Option<IpAddr>,
     pub http_port: u16,
@@ -102,6 +103,36 @@ impl Wishes {
 }
 
 impl Settings {
+    /// Fails with the name of a setting, or none for the whole, and the form that it must have.
+    pub fn check(&self) -> Result<(), (Option<&'static str>, &'static str)> {
+        let fits = |text: &Option<String>, is_valid: fn(&str) -> bool| text.as_deref().is_none_or(is_valid);
+        let (http, https) = (self.http_port, self.https_port);
+        // Caddy would read braces as placeholders.
+        let rules = [
+            (
+                fits(&self.email, |it| it.contains('@') && !it.contains(['{', ' '])),
+                Some("email"),
+                "Write an email address.",
+            ),
+            (
+                fits(&self.acme_url, |it| it.starts_with("https://") && !it.contains('{')),
+                Some("acme_url"),
+                "Write an https:// URL.",
+            ),
+            (
+                fits(&self.acme_roots, |it| it.contains("BEGIN CERTIFICATE")),
+                Some("acme_roots"),
+                "Give the certificates' PEM text.",
+            ),
+            (
+                http != https && [http, https].iter().all(|port| ![0, 2019].contains(port)),
+                None,
+                "Give two different ports, and not 2019, which Caddy uses itself.",
+            ),
+        ];
+        rules.into_iter().find(|(holds, ..)| !holds).map_or(Ok(()), |(_, name, form)| Err((name, form)))
+    }
+
     pub fn mode(&self, tls: &RouteTls) -> Tls {
         if tls.certificate.is_some() { Tls::Auto } else { tls.mode.unwrap_or(self.tls) }
     }

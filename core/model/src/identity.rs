@@ -80,7 +80,7 @@ pub struct Scope {
 }
 
 /// A deployment's identity on its target: `[tenant/]name[@environment]`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     pub scope: Scope,
     pub name: Name,

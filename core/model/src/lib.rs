@@ -12,6 +12,7 @@
 
 pub mod adopt;
 pub mod api;
+pub mod backup;
 pub mod change;
 pub mod check;
 pub mod code;
@@ -31,6 +32,7 @@ pub mod limits;
 pub mod minting;
 pub mod needs;
 pub mod offer;
+pub mod operation;
 pub mod plan;
 pub mod proposal;
 pub mod record;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::code::Code;
 use crate::compose::{self, MountSource, Namespace};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::files::{self, Bytes};
 use crate::offer::Texts;
 use crate::record::Endpoint;
@@ -55,6 +55,7 @@ impl Minting {
                 .detail(format!("Its sockets: {}.", list(sockets.keys())))
                 .on(&["socket"])
         })?;
+        check_values(socket, endpoint)?;
         if let Some(build) = &survey.project.services[&socket.service].build {
             let error = Diagnostic::error(Code::ComposeUnsupported, "a connection's hooks cannot run in a built image");
             return Err(error.detail("Name a published `image`, and mount the scripts.").at(&build.place).into());
@@ -100,7 +101,11 @@ impl Minting {
             Some(Namespace::Engine(mode)) => mode.clone(),
             _ => external.and_then(|network| network.name.clone()).unwrap_or("bridge".into()),
         };
-        let image = endpoint.source.as_ref().and_then(|source| source.image.clone()).or(service.image.clone());
+        let image = endpoint
+            .source
+            .as_ref()
+            .and_then(|source| source.images.get(&self.socket.service).cloned())
+            .or(service.image.clone());
         let image = image.unwrap_or_default();
         let env: Vec<_> =
             service.environment.iter().chain(hook_env).map(|(name, value)| format!("{name}={value}")).collect();
@@ -113,4 +118,19 @@ impl Minting {
         });
         Ok(OneShot { image, request, files: copied })
     }
+}
+
+fn check_values(socket: &Socket, endpoint: &Endpoint) -> Result<()> {
+    let Some(known) = &socket.values else { return Ok(()) };
+    let (given, mut errors) = (endpoint.settings(), Diagnostics::default());
+    for name in given.keys().filter(|name| !known.contains_key(*name)) {
+        let map = if endpoint.secrets.contains_key(name) { "secrets" } else { "values" };
+        let error = Diagnostic::error(Code::SettingInvalid, format!("the source takes no value `{name}`"));
+        errors.push(error.detail(format!("It takes {}.", list(known.keys()))).on(&[map, name]));
+    }
+    for (name, _) in known.iter().filter(|(name, is_required)| **is_required && !given.contains_key(*name)) {
+        let error = Diagnostic::error(Code::SettingInvalid, format!("the source needs the value `{name}`"));
+        errors.push(error.detail("Set it in `values`, or in `secrets` if it is one.").on(&["values"]));
+    }
+    errors.finish().map(drop)
 }

@@ -216,6 +216,9 @@ impl<'a> Offer<'a> {
             })?;
             values.insert("port".into(), port.trim().into());
         }
+        if matches!(self, Self::Connection(..)) && self.hook(&login.holding.socket, Hook::Grant).is_none() {
+            return Ok(values);
+        }
         let minted = [("name", &*login.holding.name), ("user", &login.user), ("password", login.password.expose())];
         values.extend(minted.map(|(name, value)| (name.into(), value.into())));
         Ok(values)
@@ -239,7 +242,7 @@ impl<'a> Offer<'a> {
     fn context(&self) -> Context {
         match self {
             Self::App(app, Revision { spec, urls, edges, .. }) => {
-                context(&app.address, spec, &app.secrets_with(spec), urls, edges)
+                context(&app.address, spec, &app.secrets_with(spec), urls, edges).with(&json!({"sole": app.is_sole()}))
             }
             Self::Connection(_, endpoint) => endpoint.context(),
         }
@@ -247,10 +250,13 @@ impl<'a> Offer<'a> {
 
     /// The environment of a hook.
     pub fn hook_env(&self, login: Option<&Login>, params: &BTreeMap<String, Vec<String>>) -> Result<Texts> {
-        let named = |prefix: &str, name: &str| format!("PLUGWIRE_{prefix}{}", variable_name(name));
+        let named = |prefix: &str, name: &str| hook_variable(&format!("{prefix}{name}"));
         let basics = login.map(|login| self.basics(login)).transpose()?.unwrap_or_default();
         let mut env: Texts = basics.into_iter().map(|(name, value)| (named("", &name), value)).collect();
         env.extend(params.iter().map(|(name, values)| (named("PARAM_", name), values.join("\n"))));
+        if matches!(self, Self::App(app, _) if app.is_sole()) {
+            env.insert(named("", "sole"), "1".into());
+        }
         if let Self::Connection(_, endpoint) = self {
             env.extend(endpoint.settings().into_iter().map(|(name, value)| (named("VALUE_", &name), value)));
         }
@@ -267,4 +273,9 @@ impl<'a> Offer<'a> {
 /// The provider's name on its edges. The id in it keeps it apart from the consumer's own services.
 fn alias(app: &App, socket: &Socket) -> String {
     format!("{:.48}-{:.8}", socket.service.to_lowercase().replace(['_', '.'], "-").trim_start_matches('-'), app.id)
+}
+
+/// The variable in which a command gets a value.
+pub fn hook_variable(name: &str) -> String {
+    format!("PLUGWIRE_{}", variable_name(name))
 }

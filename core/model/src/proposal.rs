@@ -26,8 +26,7 @@ pub fn of(app: &App, goal: &Revision) -> Proposal {
 /// The unwiring of the plugs that `spec` no longer has, which can be told without the app's files.
 pub fn withdrawal(app: &App, spec: &Spec) -> Proposal {
     let (rows, wired) = (spec.all_rows().integrations, app.serving().into_iter().flat_map(|old| old.edges.keys()));
-    let plugs = wired.filter(|plug| !rows.contains_key(*plug)).map(|plug| (plug.clone(), None)).collect();
-    Proposal::Change { plugs, volumes_left: Vec::new(), ephemeral: None, public: None }
+    Proposal::unwiring(wired.filter(|plug| !rows.contains_key(*plug)).cloned())
 }
 
 /// What a service had its data in and has no more: something else is at the same path, or a volume goes as a new one comes.

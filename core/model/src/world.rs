@@ -53,6 +53,15 @@ pub enum State {
     Dead,
 }
 
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exited with {code}"),
+            other => f.write_str(&format!("{other:?}").to_lowercase()),
+        }
+    }
+}
+
 impl State {
     pub fn is_up(self) -> bool {
         matches!(self, Self::Running | Self::Unhealthy | Self::Paused | Self::Restarting)

@@ -1,12 +1,13 @@
 //! The provider plan, impact and consent, on inventories made by hand and at random.
 
-use plugwire_model::inventory::*;
+use plugwire_model::inventory::{Health, Held, Inventory, SocketFacts, Storage, *};
 use plugwire_model::needs::Provision;
 use plugwire_model::record::Phase;
-use plugwire_model::report::*;
+use plugwire_model::report::{Action, Consent, Fate, Impact, Level, Proposal, Rewire, *};
+use plugwire_model::yaml::Node;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// `shop` signs in at `sso`, which keeps its data in `pg`, as `wiki` does. Nobody uses `spare`.
 fn town() -> Inventory {
@@ -134,7 +135,7 @@ fn node() -> impl Strategy<Value = Node> {
         |(phase, health, data, needs, role, [ephemeral, has_volume])| {
             let mut node =
                 Node { phase, health, ephemeral: ephemeral && role != 0, external: role == 0, ..Node::default() };
-            node.provision = (role > 1).then(|| Provision { kind: "kind".into(), app: None, plug: None });
+            node.provision = (role > 1).then(|| Provision { kind: "kind".into(), edge: None });
             node.data = data.map(|storage| [("data".into(), storage)].into());
             node.volumes.extend((has_volume && !node.external).then(|| "volume".into()));
             node.sockets.insert("sql".into(), SocketFacts { holds_data: true, purges: true, ..SocketFacts::default() });

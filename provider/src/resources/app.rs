@@ -7,7 +7,7 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::gateway::{self, RouteTls};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::Reason;
-use plugwire_model::record::{App, Phase};
+use plugwire_model::record::App;
 use plugwire_model::report::Proposal;
 use plugwire_model::rows::HostKey;
 use plugwire_model::{check, draft};
@@ -147,7 +147,7 @@ impl Resource for AppResource {
         let (id, mut state) = call.begin_import(id)?;
         let address = Address::parse(id, &known(location::scope(&state)?)?)?;
         let records = call.host(&state).await?.known_records().await?;
-        let app = records.apps.get(&address).filter(|app| app.phase == Phase::Live && app.applied.is_some());
+        let app = records.apps.get(&address).filter(|app| app.is_live());
         let app = app.ok_or_else(|| {
             Diagnostic::error(Code::AppMissing, format!("`{address}` is not deployed on this target"))
                 .detail("One that was destroyed, released or never completed needs no import: applying takes it over.")
@@ -204,7 +204,7 @@ async fn request(call: &Call, address: Address, prior: &Value, config: &Value) -
     let reading = move || origin.read(&address, &spec, &options.images).map(|source| (address, spec, source));
     let (address, spec, source) = off_thread(reading).await?;
     let declaration = Declaration { source: source.id.clone(), tokens, secrets: spec.secrets, settings: spec.settings };
-    Ok(Request { address, change: Change::Own { claim: call.claim(prior), declaration }, source: Some(source) })
+    Ok(Request::new(&address, Change::Own { claim: call.claim(prior), declaration }).with_source(Some(source)))
 }
 
 /// By the keys of `hosts`, as the user spells them.

@@ -6,7 +6,6 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::digest;
 use plugwire_model::identity::{Party, check_variable, check_word};
 use plugwire_model::minting::Minting;
-use plugwire_model::needs::answers;
 use plugwire_model::record::{Connection, Endpoint, Phase};
 
 use super::location::{self, known};
@@ -52,7 +51,9 @@ async fn request(call: &Call, party: Party, prior: &Value, config: &Value) -> Re
     if origin.source.is_some() {
         let reading = move || {
             let minting = Minting::read(&origin.open()?, &endpoint).map_err(|errors| errors.on(&["source"]))?;
-            let source = Some(origin.identify(digest::of(&minting), &options.images));
+            let source = Some(
+                origin.identify(digest::of(&minting), &options.images, |service| service == minting.socket.service),
+            );
             Result::<_>::Ok(Endpoint { source, minting: Some(minting), ..endpoint })
         };
         endpoint = off_thread(reading).await?;
@@ -60,14 +61,7 @@ async fn request(call: &Call, party: Party, prior: &Value, config: &Value) -> Re
     endpoint.holds_data = match (&config["holds_data"], &endpoint.minting) {
         (Value::Bool(given), _) => *given,
         (_, Some(minting)) => minting.socket.holds_data,
-        _ => call
-            .session()
-            .fleet
-            .options
-            .catalogs
-            .entries()?
-            .values()
-            .any(|entry| answers(&entry.sockets, &[&endpoint.socket_name])),
+        _ => call.session().fleet.options.catalogs.holds_data(&endpoint.socket_name)?,
     };
     Ok(ConnectionRequest { party, claim: call.claim(prior), endpoint, secrets_supplied: !config["secrets"].is_null() })
 }

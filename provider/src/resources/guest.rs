@@ -45,11 +45,7 @@ impl GuestResource {
 
     fn request(&self, call: &Call, address: Address, prior: &Value, config: &Value) -> Result<Request> {
         let tokens = self.rows(prior, &address.scope)?.diff(&self.rows(config, &address.scope)?);
-        Ok(Request {
-            address,
-            change: Change::Guest { claim: call.claim(prior), tokens, tls: tls(config)? },
-            source: None,
-        })
+        Ok(Request::new(&address, Change::Guest { claim: call.claim(prior), tokens, tls: tls(config)? }))
     }
 
     /// Brings the state to what the guest holds.

@@ -88,10 +88,6 @@ impl Lookup for ImpactLookup {
         let host = call.host(&state).await?;
         let inventory = host.inventory().await?;
         let impact = host.impact(&inventory, &party, &proposal(&config)?).map_err(|errors| errors.on(&["app"]))?;
-        let plugs = &inventory.nodes[&impact.subject].plugs;
-        if config["plug"].text().is_some_and(|plug| plugs.get(plug).is_none_or(|facts| facts.provider.is_none())) {
-            return Err(invalid(&["plug"], "Name a plug of the app that is wired."));
-        }
         state.set("text", impact.to_string());
         state.set("json", json!(impact).to_string());
         state.set(
@@ -106,12 +102,7 @@ impl Lookup for ImpactLookup {
 
 fn proposal(config: &Value) -> Result<Proposal> {
     match (config["action"].text(), config["plug"].text()) {
-        (None, Some(plug)) => Ok(Proposal::Change {
-            plugs: [(plug.into(), None)].into(),
-            volumes_left: Vec::new(),
-            ephemeral: None,
-            public: None,
-        }),
+        (None, Some(plug)) => Ok(Proposal::unwiring([plug.into()])),
         (None | Some("remove"), None) => Ok(Proposal::Remove),
         (Some("destroy"), None) => Ok(Proposal::Destroy),
         (Some("purge"), None) => Ok(Proposal::Purge),

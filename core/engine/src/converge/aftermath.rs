@@ -8,13 +8,14 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::edges::is_behind;
 use plugwire_model::identity::{Address, Party};
+use plugwire_model::offer::Offer;
 use plugwire_model::plan::plan;
 use plugwire_model::record::{App, Body, Key, Phase, Records};
 use plugwire_model::report::{Level, ProviderAction, Status};
 use plugwire_model::rows::PortKey;
 use plugwire_model::world::Facts;
 
-use super::destroy::released;
+use super::destroy::{Right, released};
 use super::run::{Run, Session};
 use super::{Outcome, Request, Wanted};
 use crate::control::Control;
@@ -105,13 +106,13 @@ impl Host {
             snapshot.leaving(&self.options.consent).into_iter().find(|party| tried.insert(party.clone()))
         {
             said.extend(match &unneeded {
-                Party::App(address) => match self.remove_app(address, None, control).await {
+                Party::App(address) => match self.remove_app(address, Right::Unneeded, control).await {
                     Err(errors) if unneeded != *party && is_owners_to_finish(address, &errors, &snapshot) => {
                         for_another(address, errors)
                     }
                     removed => removed?,
                 },
-                Party::Connection { .. } => self.remove_connection(&unneeded, None, control).await?,
+                Party::Connection { .. } => self.remove_connection(&unneeded, Right::Unneeded, control).await?,
             });
             snapshot = self.observe().await?;
         }
@@ -126,32 +127,36 @@ impl Host {
             .actions
             .iter()
             .filter(|planned| node.is_some_and(|node| node.left.contains(&planned.provider)));
-        let warning = |planned: &ProviderAction| {
-            let lines = consent.lines(planned.plan_id.as_ref()?, Level::Acknowledge);
-            let warning = Diagnostic::warning(
-                Code::Preserved,
-                format!("`{}` is no longer needed, and keeps running", planned.provider),
-            );
-            Some(warning.detail(format!("Stopping it may lose data that is only in its memory. To remove it, add to the provider block:\n\n{lines}")))
-        };
+        let warning =
+            |planned: &ProviderAction| {
+                let advice = consent.advice(planned.plan_id.as_ref()?, Level::Acknowledge);
+                let warning = Diagnostic::warning(
+                    Code::Preserved,
+                    format!("`{}` is no longer needed, and keeps running", planned.provider),
+                );
+                Some(warning.detail(format!(
+                    "Stopping it may lose data that is only in its memory. To remove it, add {advice}"
+                )))
+            };
         Diagnostics(left.filter_map(warning).collect())
     }
 
     async fn repair(self: &Arc<Self>, address: &Address, control: &Control) -> Outcome {
-        self.converge_alone(&Request { address: address.clone(), change: Change::Repair, source: None }, control).await
+        self.converge_alone(&Request::new(address, Change::Repair), control).await
     }
 
     /// A consumer with new values needs a converge. One with only a revoke pending is not otherwise touched.
     async fn catch_up(self: &Arc<Self>, consumer: &App, records: &Records, control: &Control) -> Diagnostics {
         let mut edges = consumer.serving().into_iter().flat_map(|revision| revision.edges.values());
-        match edges.any(|edge| is_behind(consumer, edge, records)) {
+        // No converge can follow a provider that is gone.
+        match edges.any(|edge| is_behind(consumer, edge, records) && Offer::find(records, &edge.provider).is_some()) {
             true => self.repair(&consumer.address, control).await.diagnostics,
             false => self.close_edges(&consumer.address, |_| {}, control).await.diagnostics,
         }
     }
 
     /// Edits the record, then takes back the logins, paths and routes that it no longer has. No container is replaced.
-    pub(super) async fn close_edges(
+    pub(crate) async fn close_edges(
         self: &Arc<Self>,
         address: &Address,
         edit: impl FnOnce(&mut App),
@@ -187,9 +192,16 @@ impl Host {
         cause: Diagnostics,
         control: &Control,
     ) -> Outcome {
-        if [Code::EngineUnreachable, Code::RemovalUnmatched, Code::Interrupted, Code::LeaseBusy, Code::ConsentNeeded]
-            .iter()
-            .any(|code| cause.0.iter().any(|found| found.is_error() && found.code == *code))
+        if [
+            Code::EngineUnreachable,
+            Code::RemovalUnmatched,
+            Code::Interrupted,
+            Code::LeaseBusy,
+            Code::ConsentNeeded,
+            Code::Held,
+        ]
+        .iter()
+        .any(|code| cause.0.iter().any(|found| found.is_error() && found.code == *code))
         {
             return cause.into();
         }

@@ -11,27 +11,64 @@ use plugwire_model::inventory::Health;
 use plugwire_model::offer::Offer;
 use plugwire_model::plan::{deletion, plan, standstill};
 use plugwire_model::record::{App, Key, Phase, Records, Revision, Secrets};
-use plugwire_model::report::Action;
+use plugwire_model::report::{Action, Proposal};
 use plugwire_model::text::list;
 use plugwire_model::wiring::Hook;
 
 use super::run::{Run, Session};
 use super::{Outcome, Wanted};
 use crate::control::Control;
+use crate::facts::Snapshot;
 use crate::host::Host;
+
+/// By what right something is taken away.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Right<'a> {
+    /// Its owner destroys it.
+    Token(&'a str),
+    /// It is released or provisioned, and goes only if nothing needs it.
+    Unneeded,
+    /// An operator removes it at once, whoever uses it.
+    Order { purges: bool, needs_consent: bool },
+}
+
+impl Right<'_> {
+    fn purges(self) -> bool {
+        matches!(self, Self::Order { purges: true, .. })
+    }
+}
 
 impl Host {
     /// Removes an app's containers, networks, routes and logins, and keeps its data and credentials. If others use
     /// it, it is released instead, and goes when they have. With a stale `token` nothing happens.
     pub async fn destroy(self: &Arc<Self>, party: &Party, token: &str, control: &Control) -> Outcome<()> {
+        self.take_away(party, Right::Token(token), control).await
+    }
+
+    /// Removes an app or connection at once, whoever uses it; with `purges`, its data too. It may take consent.
+    pub async fn remove(self: &Arc<Self>, party: &Party, purges: bool, control: &Control) -> Outcome<()> {
+        self.take_away(party, Right::Order { purges, needs_consent: true }, control).await
+    }
+
+    pub(crate) fn check_right(&self, party: &Party, right: Right, snapshot: &Snapshot) -> Result<()> {
+        let app = if let Party::App(address) = party { snapshot.world.records.apps.get(address) } else { None };
+        app.map_or(Ok(()), |app| app.check_not_held())?;
+        let Right::Order { purges, needs_consent: true } = right else { return Ok(()) };
+        self.options.consent.check(&self.impact(snapshot.inventory(), party, &Proposal::removal(purges))?)
+    }
+
+    pub(crate) async fn take_away(self: &Arc<Self>, party: &Party, right: Right<'_>, control: &Control) -> Outcome<()> {
+        if let Err(errors) = self.snapshot().await.and_then(|snapshot| self.check_right(party, right, &snapshot)) {
+            return errors.into();
+        }
         let removing = async {
             match party {
                 Party::App(address) => {
-                    let mut said = self.wake_providers(address, token, control).await?;
-                    said.extend(self.remove_app(address, Some(token), control).await?);
+                    let mut said = self.wake_providers(address, right, control).await?;
+                    said.extend(self.remove_app(address, right, control).await?);
                     Ok(said)
                 }
-                Party::Connection { .. } => self.remove_connection(party, Some(token), control).await,
+                Party::Connection { .. } => self.remove_connection(party, right, control).await,
             }
         };
         let mut outcome = removing.await.map_or_else(Outcome::from, |warnings| Outcome::new(Some(()), warnings));
@@ -59,14 +96,19 @@ impl Host {
     async fn wake_providers(
         self: &Arc<Self>,
         address: &Address,
-        token: &str,
+        right: Right<'_>,
         control: &Control,
     ) -> Result<Diagnostics> {
         let (snapshot, mut said) = (self.snapshot().await?, Diagnostics::default());
         let (records, nodes) = (&snapshot.world.records, &snapshot.inventory().nodes);
-        let Some(app) = records.apps.get(address).filter(|app| app.title.token == token) else { return Ok(said) };
-        let is_needed =
-            |provider: &&App| app.ephemeral || app.open_logins().any(|login| login.holding.provider_id == provider.id);
+        let Some(app) =
+            records.apps.get(address).filter(|app| !matches!(right, Right::Token(token) if token != app.title.token))
+        else {
+            return Ok(said);
+        };
+        let is_needed = |provider: &&App| {
+            app.ephemeral || right.purges() || app.open_logins().any(|login| login.holding.provider_id == provider.id)
+        };
         let is_down = |provider: &&App| nodes[&provider.address.to_string()].health != Health::Working;
         for provider in records.provisioned_for(app).filter(is_needed).filter(is_down) {
             let arrive = |app: &mut App| app.set_out_for([Party::App(provider.address.clone())], records.now);
@@ -78,17 +120,19 @@ impl Host {
         Ok(said)
     }
 
-    /// Without a token, it goes only if it is released or provisioned, and unneeded. Gives the warnings.
+    /// Gives the warnings.
     pub(super) async fn remove_app(
         self: &Arc<Self>,
         address: &Address,
-        token: Option<&str>,
+        right: Right<'_>,
         control: &Control,
     ) -> Result<Diagnostics> {
         let party = Party::App(address.clone());
         let held = self.lease(Key::app(address), control).await?;
         let finding = async {
-            let world = &self.observe().await?.world;
+            let snapshot = self.observe().await?;
+            self.check_right(&party, right, &snapshot)?;
+            let world = &snapshot.world;
             match world.records.apps.get(address) {
                 Some(app) => Ok(Some(App::clone(app))),
                 None if world
@@ -113,13 +157,13 @@ impl Host {
             Ok(Some(app)) => app,
             other => return held.release(other.map(|_| Diagnostics::default())).await,
         };
-        let is_stale = token.is_some_and(|token| !app.title.token.is_empty() && app.title.token != token);
+        let is_stale = matches!(right, Right::Token(token) if !app.title.token.is_empty() && app.title.token != token);
         if is_stale && app.phase == Phase::Live {
             return held.release(Ok(left_alone(&party, &app.title))).await;
         }
         let session = Session::new(self, held, app.clone());
         let removing = async {
-            if app.phase == Phase::Live && token.is_none() && app.provision.is_none() {
+            if app.phase == Phase::Live && right == Right::Unneeded && app.provision.is_none() {
                 return Ok(());
             }
             if matches!(app.phase, Phase::Live | Phase::Released)
@@ -127,7 +171,7 @@ impl Host {
             {
                 // Recorded before counting, so that a consumer who is not counted finds no provider.
                 session.save(|app| app.phase = Phase::Released).await?;
-                match self.see_off_consumers(&party, control).await? {
+                match self.see_off_consumers(&party, right, control).await? {
                     Some(Action::RemoveRuntime) => {}
                     Some(Action::Stop) => {
                         let world = &self.observe().await?.world;
@@ -142,8 +186,17 @@ impl Host {
                     }
                 }
             }
-            session.edit(|app| app.sweeping |= app.ephemeral && token.is_some());
-            self.take_down(&session, control).await
+            session.edit(|app| {
+                if right.purges() {
+                    (app.ephemeral, app.provision) = (true, None);
+                }
+                app.sweeping |= app.ephemeral && right != Right::Unneeded;
+                // Its consumers' logins were taken back, so they are granted again if it returns.
+                app.rebirths += u32::from(matches!(right, Right::Order { .. }));
+            });
+            let result = self.take_down(&session, control).await;
+            session.note("destroy", result.is_ok(), "");
+            result
         };
         let result = removing.await;
         self.close(session, Some(&app), result).await.1.finish()
@@ -154,17 +207,26 @@ impl Host {
     pub(crate) async fn see_off_consumers(
         self: &Arc<Self>,
         party: &Party,
+        right: Right<'_>,
         control: &Control,
     ) -> Result<Option<Action>> {
         let snapshot = self.observe().await?;
         let records = &snapshot.world.records;
         let action = snapshot.providers(&self.options.consent).action(&party.to_string()).map(|planned| planned.action);
+        let is_forced = matches!(right, Right::Order { .. });
+        let action = if is_forced { Some(Action::RemoveRuntime) } else { action };
         let Some((id, _)) = records.standing(party).filter(|_| action == Some(Action::RemoveRuntime)) else {
             return Ok(action);
         };
         for (_, login) in records.logins_at(id) {
             if let Some(offer) = Offer::of(records, &login.holding) {
-                self.run_hooks(offer, &[Hook::Revoke], login, &BTreeMap::new(), control).await?;
+                match self.run_hooks(offer, &[Hook::Revoke], login, &BTreeMap::new(), control).await {
+                    // An app that is broken must still be removable, and its logins are no use once it is gone.
+                    Err(errors) if is_forced && matches!(offer, Offer::App(..)) && errors.has(Code::ProviderDown) => {
+                        break;
+                    }
+                    revoked => revoked?,
+                }
             }
         }
         Ok(action)

@@ -1,7 +1,4 @@
 //! The step that copies the app's files into its files volume.
-//!
-//! The engine copies only to and from containers, so a helper that is never started holds the volume. It has no
-//! way to delete, so for that a second helper runs `rm`.
 
 use std::collections::BTreeMap;
 
@@ -10,22 +7,20 @@ use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::digest;
 use plugwire_model::files::{self, Bytes};
 use plugwire_model::record::App;
-use plugwire_model::render::{Manifest, files_volume, folder_path_of, ownership};
+use plugwire_model::render::{Manifest, files_volume, folder_path_of};
 use plugwire_model::shipping::{self, Found};
 use plugwire_model::source::{Entry, subtree};
 use plugwire_model::text::list;
 use serde_json::json;
 
 use super::run::Run;
+use super::{ROOT, Shelf};
 use crate::docker::Archive;
 use crate::share::lock;
 use crate::source::packing_failure;
 
-const ROOT: &str = "/plugwire";
-/// For removing files where none of the app's images has `rm`.
-const TOOLS_IMAGE: &str = "busybox:1.37";
 const BATCH_BYTES: usize = 16 << 20;
-const BATCH_PATHS: usize = 500;
+
 /// Up to this many paths are read one by one; more are read with their directory.
 const FEW: usize = 3;
 
@@ -44,8 +39,8 @@ impl Run<'_> {
             });
         }
         let owners = self.owners(&app).await?;
-        let image = &self.goal.shape.services.values().next().expect("files are mounted by a service").image.id;
-        let helper = self.helper(&app, image, &["true"]).await?;
+        let shelf = self.shelf(&app)?;
+        let helper = shelf.open(None).await?;
         let shipping = async {
             let is_new = !self.world.volumes.contains_key(&files_volume(&app)) && app.adopted.directory.is_none();
             let changed: Vec<_> = shipping::changed(&earlier, goal).into_iter().filter(|_| !is_new).collect();
@@ -54,10 +49,10 @@ impl Run<'_> {
                 |path: &str, start: &[u8]| self.content(path, goal).is_ok_and(|content| content.starts_with(start));
             let writers = &self.rendered()?.shipment.writers;
             let is_in_folder = |path: &str| {
-                self.source.is_some_and(|source| !matches!(source.folder.read(&folder_path_of(path)), Ok(None)))
+                self.source().is_some_and(|source| !matches!(source.folder.read(&folder_path_of(path)), Ok(None)))
             };
             // Where the mounts show the source itself, its files are the user's: none is removed, and none put back.
-            let is_in_place = self.source.is_some_and(|source| source.is_mounted_by(&app));
+            let is_in_place = self.source().is_some_and(|source| source.is_mounted_by(&app));
             let is_written = |path: &str| writers.iter().any(|(root, _)| files::below(root, path).is_some());
             let is_data = |path: &str| (is_in_place || is_written(path)) && is_in_folder(path);
             let mut moves = shipping::moves(&earlier, goal, &found, is_torn, is_data)?;
@@ -74,8 +69,8 @@ impl Run<'_> {
             self.session
                 .save(|app| app.shipped.extend([digest.clone(), app.shipped.first().cloned().unwrap_or_default()]))
                 .await?;
-            self.run_tool(&app, &["rm", "-f"], &moves.remove_files, true).await?;
-            self.run_tool(&app, &["rmdir"], &moves.remove_directories, false).await?;
+            shelf.run_tool(&["rm", "-f"], &moves.remove_files, true).await?;
+            shelf.run_tool(&["rmdir"], &moves.remove_directories, false).await?;
             self.write(&helper, &moves.write, goal, &owners).await?;
             if !moves.spared.is_empty() {
                 let spared = list(moves.spared.iter().map(|path| format!("./{}", folder_path_of(path))));
@@ -91,16 +86,13 @@ impl Run<'_> {
             Ok(())
         };
         let shipped = shipping.await;
-        let removed = self.host.docker.remove_container(&helper, "of the app's files", true).await;
+        let removed = shelf.close(&helper).await;
         shipped.and(removed)
     }
 
-    /// Creates a container that has the volume at [`ROOT`]. If a run dies, the next plan removes it as left over.
-    async fn helper(&self, app: &App, image: &str, command: &[&str]) -> Result<String> {
-        let name = format!("{}-plugwire-files-{:.8}", app.address.project(), crate::share::nonce());
-        let mut mounts = vec![
-            json!({"Type": "volume", "Source": files_volume(app), "Target": ROOT, "VolumeOptions": {"NoCopy": true}}),
-        ];
+    /// The files volume, with an adopted directory over it.
+    fn shelf<'s>(&'s self, app: &'s App) -> Result<Shelf<'s>> {
+        let mut shelf = Shelf::new(self.host, app, self.goal, &files_volume(app));
         let tops = self
             .rendered()?
             .shipment
@@ -114,15 +106,11 @@ impl Run<'_> {
                 .directory
                 .as_ref()
                 .map(|directory| format!("/{}", files::join(directory, &folder_path_of(top))));
-            mounts.extend(
+            shelf.mounts.extend(
                 source.map(|source| json!({"Type": "bind", "Source": source, "Target": format!("{ROOT}/{top}")})),
             );
         }
-        let request = json!({
-            "Image": image, "Entrypoint": command, "Cmd": [], "User": "0:0", "WorkingDir": ROOT, "Healthcheck": {"Test": ["NONE"]},
-            "Labels": ownership(app, &name), "HostConfig": {"NetworkMode": "none", "Mounts": mounts, "LogConfig": {"Type": "json-file"}},
-        });
-        self.host.docker.create_container(&name, None, &request).await
+        Ok(shelf)
     }
 
     /// What lies at `paths`. A directory is read whole only while it is about as small as what was shipped into it,
@@ -164,35 +152,6 @@ impl Run<'_> {
             groups.extend(children);
         }
         Ok(found)
-    }
-
-    /// Runs a tool on paths in the volume, in the first of the app's images that has it.
-    async fn run_tool(&self, app: &App, tool: &[&str], paths: &[&str], must_pass: bool) -> Result<()> {
-        let docker = &self.host.docker;
-        let own = self.goal.shape.services.values().map(|service| service.image.id.clone());
-        let mut images = own.collect::<std::collections::BTreeSet<_>>().into_iter();
-        let mut image = images.next();
-        let mut batches = paths.chunks(BATCH_PATHS).peekable();
-        while let Some(batch) = batches.peek() {
-            let tools = self.host.options.images.get("busybox").map_or(TOOLS_IMAGE, String::as_str);
-            let chosen = match &image {
-                Some(own) => own.clone(),
-                None => self.host.obtain_named(tools).await?.id,
-            };
-            let helper = self.helper(app, &chosen, &[tool, &["--"], batch].concat()).await?;
-            let ended = docker.run_to_end(&helper, tool[0]).await;
-            docker.remove_container(&helper, "of the app's files", true).await?;
-            match ended {
-                Err(errors) if errors.has(Code::EngineRefused) && image.is_some() => image = images.next(),
-                Ok(exit) if must_pass && !exit.is_success() => {
-                    return Err(Diagnostic::error(Code::EngineRefused, "cannot remove files that left the folder")
-                        .detail(exit.output)
-                        .into());
-                }
-                ended => drop((ended?, batches.next())),
-            }
-        }
-        Ok(())
     }
 
     async fn write(&self, helper: &str, paths: &[&str], goal: &Manifest, owners: &[(&str, Owner)]) -> Result<()> {
@@ -238,7 +197,7 @@ impl Run<'_> {
             .cloned()
             .or_else(|| lock(&self.session.displaced).get(digest).cloned());
         let in_folder = folder_path_of(path);
-        let content = match (known, self.source) {
+        let content = match (known, self.source()) {
             (Some(content), _) => Some(content),
             (None, Some(source)) => {
                 source.folder.read(&in_folder)?.filter(|content| digest::of_bytes(content) == digest)
@@ -271,9 +230,10 @@ impl Run<'_> {
     }
 
     async fn look_up_user(&self, app: &App, service: &str, name: &str) -> Result<Option<Owner>> {
-        let helper = self.helper(app, &self.goal.shape.services[service].image.id, &["true"]).await?;
+        let shelf = self.shelf(app)?;
+        let helper = shelf.open(Some(&self.goal.shape.services[service].image.id)).await?;
         let users = self.host.docker.read_text(&helper, "/etc/passwd").await;
-        self.host.docker.remove_container(&helper, "of the app's files", true).await?;
+        shelf.close(&helper).await?;
         let owner = |line: &str| match line.split(':').collect::<Vec<_>>()[..] {
             [user, _, uid, gid, ..] if user == name => uid.parse().ok().zip(gid.parse().ok()),
             _ => None,

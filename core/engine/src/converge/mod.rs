@@ -8,36 +8,44 @@ mod containers;
 pub(crate) mod destroy;
 mod files;
 mod health;
+mod helper;
+mod load;
+mod preflight;
 mod prepare;
 mod recover;
 mod retreat;
 mod run;
+mod way_back;
 mod wiring;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
-use plugwire_model::change::{Change, Claim};
+use plugwire_model::change::Change;
 use plugwire_model::code::Code;
 use plugwire_model::conflicts;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::inventory::revision_mark;
 use plugwire_model::offer::Offer;
+use plugwire_model::operation::Operation;
 use plugwire_model::plan::plan;
 use plugwire_model::record::{App, Body, Key, Login, LoginState, Phase, Revision};
-use plugwire_model::report::Receipt;
+use plugwire_model::report::{Interface, Receipt};
+use run::Run;
 
-pub use prepare::app_missing;
-pub(crate) use prepare::{Prepared, Scene};
-use run::{Run, Session};
-
+use crate::backup::Sealed;
 use crate::control::{Control, Patience};
 use crate::facts::Snapshot;
 use crate::host::Host;
 use crate::source::Source;
 use crate::store::Held;
+
+pub(crate) use helper::{ROOT, Shelf};
+pub use prepare::app_missing;
+pub(crate) use prepare::{Prepared, Scene};
+pub(crate) use run::Session;
 
 /// How long a conflict is given to clear, as when a renamed resource's old self is deleted in the same apply.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -50,6 +58,18 @@ pub struct Request {
     pub change: Change,
     /// The app's folder, where the caller has it.
     pub source: Option<Source>,
+    /// What a restore loads.
+    pub archive: Option<Arc<Sealed>>,
+}
+
+impl Request {
+    pub fn new(address: &Address, change: Change) -> Self {
+        Self { address: address.clone(), change, source: None, archive: None }
+    }
+
+    pub fn with_source(self, source: Option<Source>) -> Self {
+        Self { source, ..self }
+    }
 }
 
 /// What a change came to. Its messages hold no secret.
@@ -131,7 +151,8 @@ impl Host {
 
     /// Pauses and says so, if the errors are of the kind that another resource may clear and there is patience left.
     pub(crate) async fn waits_out(&self, errors: &Diagnostics, patience: &Patience<'_>) -> bool {
-        if !errors.0.iter().all(|found| !found.is_error() || found.code.may_pass()) {
+        let has_siblings = self.options.consent.interface == Interface::Terraform;
+        if !has_siblings || !errors.0.iter().all(|found| !found.is_error() || found.code.may_pass()) {
             return false;
         }
         tokio::time::sleep((patience.waited() / 4).min(Duration::from_secs(1))).await;
@@ -208,6 +229,7 @@ impl Host {
     ) -> Result<(Course, Diagnostics)> {
         let records = scene.records;
         let mut app = self.starting_point(request, scene).await?;
+        request.change.admit(&app)?;
         let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
         if !request.change.declares() && app.serving().is_none() {
             *app.applied.as_mut().map_or(app.kept.get_or_insert_default(), |applied| &mut applied.spec) = spec;
@@ -258,6 +280,7 @@ impl Host {
             let app = session.app();
             let facts = self.facts(&app, snapshot).await?;
             if app.pending.is_some()
+                || app.restoring
                 || app.applied.as_ref() != Some(goal)
                 || before.is_none_or(|before| before.phase != app.phase)
             {
@@ -274,28 +297,52 @@ impl Host {
         };
 
         let mut run = Run::new(&session, goal, world, control);
-        (run.rendered, run.source) = (Some(&rendered), request.source.as_ref());
+        (run.rendered, run.request) = (Some(&rendered), Some(request));
+        let mut summary = None;
         let executing = async {
             let app = session.app();
             if request.source.is_some() {
                 self.blobs(&app).put(&*bundle).await?;
             }
             self.confirm_providers(&app, before.map(|before| &**before)).await?;
-            run.execute(&plan(&app, goal, world, &facts)).await
+            if let Change::Operate(Operation::Rollback { .. }) = request.change {
+                session.recall_files().await?;
+            }
+            let plan = plan(&app, goal, world, &facts);
+            let reasons = match before.and_then(|before| before.spec()) == Some(&goal.spec) && app.renewing.is_empty() {
+                true => plan.reasons.clone(),
+                false => plugwire_model::plan::consequences(&app, goal, &world.records),
+            };
+            summary = (!plan.stages.is_empty())
+                .then(|| reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "));
+            run.execute(&plan).await?;
+            session.keep_files(before.map(|before| &**before)).await
         };
         let mut result = executing.await;
         let is_past_return = run.committed.is_requested();
         if let Err(errors) = result.as_mut() {
-            let is_create = matches!(request.change, Change::Own { claim: Claim::Create(_), .. });
+            let is_create = request.change.founds().is_some();
+            if request.change.restore().is_some() && !run.loading.is_requested() {
+                // No data was touched, so the secrets that it was made with still hold.
+                session.edit(|app| app.forgo_restore(before.map(|before| &**before)));
+            }
             let phase = before.filter(|before| before.serving().is_some()).map(|before| before.phase);
-            if session.app().pending.is_some() || is_past_return && is_create && phase.is_none() {
+            if run.loading.is_requested() || session.app().restoring {
+                errors.push(load::halted(&session.app()));
+            } else if session.app().pending.is_some() || is_past_return && is_create && phase.is_none() {
                 errors.extend(self.retreat(&session, phase, request, errors, control).await);
             }
         } else {
             session.edit(|app| app.arriving.clear());
-            if let Change::Own { claim, .. } = &request.change {
-                session.edit(|app| app.title = claim.title().clone());
-            }
+            session.edit(|app| request.change.entitle(app));
+        }
+        if let Some(summary) = summary {
+            let failure = result.as_ref().err().and_then(|errors| errors.0.first()).map(|error| error.summary.clone());
+            session.note(
+                request.change.verb(before.map(|before| &**before)),
+                result.is_ok(),
+                &failure.unwrap_or(summary),
+            );
         }
         let is_done = result.is_ok();
         let (app, diagnostics) = self.close(session, before.map(|before| &**before), result).await;

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plugwire_model::change::{Change, Claim};
+use plugwire_model::change::Change;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::draft::Draft;
 use plugwire_model::identity::Address;
 use plugwire_model::inventory::Inventory;
+use plugwire_model::operation::Operation;
 use plugwire_model::plan::{Reason, empty_volumes};
 use plugwire_model::record::{App, Image, Phase, Records, Spec};
 use plugwire_model::render::{Rendered, render};
@@ -23,6 +24,7 @@ use crate::control::Control;
 use crate::facts::Snapshot;
 use crate::host::Host;
 use crate::share::{entropy, lock};
+use crate::source::Source;
 
 /// A change that may go ahead.
 pub struct Prepared {
@@ -73,12 +75,17 @@ impl Host {
         if let Some(app) = scene.records.apps.get(&request.address) {
             return Ok(App::clone(app));
         }
-        let (supplied, may_create) = match &request.change {
-            Change::Own { claim, declaration } => (declaration.secrets.clone(), matches!(claim, Claim::Create(_))),
-            Change::Provision { source, .. } => (Default::default(), source.is_some()),
-            _ => return Err(app_missing(&request.address).on(&["app"])),
-        };
-        let recovered = self.recover(&request.address, &supplied, &scene.snapshot.world).await?;
+        let change = &request.change;
+        if !change.declares() {
+            return Err(app_missing(&request.address).on(&["app"]));
+        }
+        let world = &scene.snapshot.world;
+        let seed = change.restore().filter(|restore| restore.is_whole).map(|restore| restore.contents.seed());
+        if let Some(seed) = seed.filter(|seed| world.traces_of(&request.address).is_none_or(|id| id == seed.id)) {
+            return Ok(seed);
+        }
+        let may_create = change.founds().is_some() || matches!(change, Change::Provision { source: Some(_), .. });
+        let recovered = self.recover(&request.address, &change.secrets(), world).await?;
         recovered
             .or_else(|| may_create.then(|| App::new(request.address.clone(), &entropy())))
             .ok_or_else(|| app_missing(&request.address))
@@ -98,14 +105,17 @@ impl Host {
             return Err(error.detail("Apply its own resource first.").into());
         }
         // Replacing the resource is how a user asks for what a tag means now.
-        let keep_pins = !declares || app.phase == Phase::Live;
+        let keep_pins = !request.change.revives() || app.phase == Phase::Live;
         let mut records = Cow::Borrowed(scene.records);
         if !records.apps.contains_key(&app.address) && !app.is_blank() {
             records.to_mut().apps.insert(app.address.clone(), Arc::new(app.clone()));
         }
         request.change.take_charge(&mut app);
 
-        let bundle = self.bundle(&app, &spec, request).await?;
+        let bundle = self.bundle(&app, &spec, request.source.as_ref()).await?;
+        if let Change::Operate(Operation::Rollback { .. }) = request.change {
+            self.check_way_back(&app, &bundle).await?;
+        }
         let supply = self.supply(&app, &spec, &bundle, scene).await?;
         supply
             .imagined
@@ -129,8 +139,11 @@ impl Host {
             found.extend(conflicts::abandoned_consumers(app, goal, &records));
             found.extend(empty_volumes(app, goal, world));
             found.extend(check::engine_support(&draft.project, self.docker.version));
-            let impact =
-                impact(&inventory, &app.address.to_string(), &proposal::of(app, goal), self.docker.now() as i64);
+            let proposal = match request.change.restore() {
+                Some(restore) => restore.proposal((app, &bundle), &rendered, (&records, world))?,
+                None => proposal::of(app, goal),
+            };
+            let impact = impact(&inventory, &app.address.to_string(), &proposal, self.docker.now() as i64);
             found.keep(self.options.consent.check(&impact));
             let may_pass = |found: Diagnostic| {
                 if control.is_none() && found.code.may_pass() { found.into_warning() } else { found }
@@ -149,9 +162,13 @@ impl Host {
             .collect();
         let mut judged = judge(&assumed)?;
         if let Some(control) = control.filter(|_| supply.providers.is_empty()) {
+            control.report(&"get the images");
             let images = self.resolve_images(&draft, request.source.as_ref(), keep_pins, control).await?;
             if images != assumed {
                 judged = judge(&images)?;
+            }
+            if request.change.restore().is_none_or(|restore| !restore.has_volumes()) {
+                self.preflight(&draft, &images, world, control).await?;
             }
         }
         let (rendered, mut warnings, consented) = judged;
@@ -170,8 +187,8 @@ impl Host {
         })
     }
 
-    pub(crate) async fn bundle(&self, app: &App, spec: &Spec, request: &Request) -> Result<Arc<Bundle>> {
-        let (digest, source) = (&spec.source.bundle, request.source.as_ref());
+    pub(crate) async fn bundle(&self, app: &App, spec: &Spec, source: Option<&Source>) -> Result<Arc<Bundle>> {
+        let digest = &spec.source.bundle;
         let at_hand = source.filter(|source| source.id.bundle == *digest).map(|source| source.bundle.clone());
         if let Some(bundle) = at_hand.or_else(|| lock(&self.planned).bundles.get(digest).cloned()) {
             return Ok(bundle);

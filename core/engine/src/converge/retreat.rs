@@ -69,7 +69,7 @@ impl Host {
         control: &Control,
     ) -> Result<()> {
         let app = session.app();
-        let bundle = self.bundle(&app, &applied.spec, request).await?;
+        let bundle = self.bundle(&app, &applied.spec, request.source.as_ref()).await?;
         let images =
             applied.shape.services.iter().map(|(name, service)| (name.clone(), service.image.clone())).collect();
         let rendered = render(&Draft::again(app, applied, &bundle)?, &images)?;
@@ -82,7 +82,7 @@ impl Host {
         let (snapshot, app) = (self.observe().await?, session.app());
         let facts = self.facts(&app, &snapshot).await?;
         let mut run = Run::new(session, applied, &snapshot.world, control);
-        (run.rendered, run.source) = (Some(&rendered), request.source.as_ref());
+        (run.rendered, run.request) = (Some(&rendered), Some(request));
         run.execute(&plan(&app, applied, &snapshot.world, &facts)).await
     }
 

@@ -8,12 +8,13 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::files::Bytes;
 use plugwire_model::plan::{Plan, Step, Track};
-use plugwire_model::record::{App, Body, Revision};
+use plugwire_model::record::{App, Body, Event, Revision};
 use plugwire_model::render::Rendered;
 use plugwire_model::secret::Redactor;
 use plugwire_model::world::World;
 
 use crate::control::{Control, Stop};
+use crate::converge::Request;
 use crate::host::Host;
 use crate::share::lock;
 use crate::source::Source;
@@ -65,6 +66,12 @@ impl Session {
         self.held.save(|| Body::App(Arc::new(self.app()))).await
     }
 
+    /// Adds to the app's history.
+    pub fn note(&self, verb: &str, succeeded: bool, summary: &str) {
+        let (at, by) = (self.host.docker.now(), self.host.options.consent.interface);
+        self.edit(|app| app.note(Event { at, by, verb: verb.into(), succeeded, summary: summary.into() }));
+    }
+
     pub fn warn(&self, warnings: impl Into<Diagnostics>) {
         lock(&self.warnings).extend(warnings);
     }
@@ -86,7 +93,7 @@ pub struct Run<'a> {
     pub goal: &'a Revision,
     /// What creating things needs. A plan that only takes things away runs without.
     pub rendered: Option<&'a Rendered>,
-    pub source: Option<&'a Source>,
+    pub request: Option<&'a Request>,
     pub world: &'a World,
     /// Ends the other tracks' waits when one fails.
     failed: Stop,
@@ -95,6 +102,8 @@ pub struct Run<'a> {
     pub ids: Mutex<BTreeMap<String, String>>,
     /// Whether the plan's commit has been written.
     pub committed: Stop,
+    /// Whether a restore has begun to replace data.
+    pub loading: Stop,
 }
 
 impl<'a> Run<'a> {
@@ -104,7 +113,19 @@ impl<'a> Run<'a> {
         session.edit(|app| app.containers.retain(|id, _| ids.values().any(|known| known == id)));
         let failed = Stop::default();
         let (host, control, ids, committed) = (&session.host, control.or(&failed), Mutex::new(ids), Stop::default());
-        Self { session, host, goal, rendered: None, source: None, world, failed, control, ids, committed }
+        Self {
+            session,
+            host,
+            goal,
+            rendered: None,
+            request: None,
+            world,
+            failed,
+            control,
+            ids,
+            committed,
+            loading: Stop::default(),
+        }
     }
 
     /// Stops at the first stage in which a step fails, once that stage's other steps have ended.
@@ -129,6 +150,7 @@ impl<'a> Run<'a> {
                 self.control.check()?;
                 self.session.held.check().await?;
                 tracing::debug!("{step}");
+                self.control.report(step);
                 self.step(step).await
             };
             stepping.await.inspect_err(|_| self.failed.request())?;
@@ -145,6 +167,7 @@ impl<'a> Run<'a> {
                 self.host.create_network(name, request, prefix, &self.world.networks).await
             }
             Step::RemoveNetwork(name) => self.remove_network(name).await,
+            Step::Load => self.load().await,
             Step::ShipFiles => self.ship_files().await,
             Step::OpenPath { plug } => self.open_path(plug).await,
             Step::Grant { plug } => self.grant(plug).await,
@@ -176,6 +199,10 @@ impl<'a> Run<'a> {
             Step::Purge(holding) => self.purge(holding).await,
             Step::DeleteVolume(name) => docker.remove_volume(name).await,
         }
+    }
+
+    pub fn source(&self) -> Option<&'a Source> {
+        self.request?.source.as_ref()
     }
 
     pub fn rendered(&self) -> Result<&'a Rendered> {

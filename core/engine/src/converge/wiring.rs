@@ -7,6 +7,7 @@ use futures_util::future::try_join_all;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::offer::Offer;
+use plugwire_model::offer::hook_variable;
 use plugwire_model::plan::{Instance, consumer_links, off_link};
 use plugwire_model::record::{App, Holding, Key, Link, Login, LoginState, Phase};
 use plugwire_model::render::private_endpoint;
@@ -31,6 +32,7 @@ impl Run<'_> {
     }
 
     pub async fn serve_consumers(&self) -> Result<()> {
+        self.revoke_resurrected().await?;
         let (snapshot, app) = (self.host.observe().await?, self.session.app());
         for link in consumer_links(&snapshot.world, &app) {
             self.join(&snapshot.world, &app, link).await?;
@@ -98,9 +100,9 @@ impl Run<'_> {
         if let Some(offer) =
             Offer::of(&records, holding).filter(|offer| offer.hook(&holding.socket, Hook::Purge).is_some())
         {
-            let (user, password, rotation) = Default::default();
-            let nobody = Login { holding: holding.clone(), user, password, rotation, state: LoginState::Dormant };
-            self.host.run_hooks(offer, &[Hook::Purge], &nobody, &BTreeMap::new(), &self.control).await?;
+            self.host
+                .run_hooks(offer, &[Hook::Purge], &Login::nobody(holding), &BTreeMap::new(), &self.control)
+                .await?;
         } else if records.standing(&holding.provider).is_some_and(|(id, _)| id == holding.provider_id) {
             let warning = Diagnostic::warning(
                 Code::Preserved,
@@ -122,8 +124,8 @@ impl Run<'_> {
         // From here until it has passed, nobody knows which login the app has stored.
         self.session.save(|app| drop(app.delivered.insert(plug.into(), String::new()))).await?;
         let ((_, command), edge) = (&self.goal.shape.on_change[plug], &self.goal.edges[plug]);
-        let variable = |name: &String| format!("PLUGWIRE_{}", plugwire_model::text::variable_name(name));
-        let env = edge.outputs.iter().map(|(name, value)| (variable(name), value.expose().into())).collect();
+
+        let env = edge.outputs.iter().map(|(name, value)| (hook_variable(name), value.expose().into())).collect();
         let patience = self.control.patience(Duration::from_secs(5));
         loop {
             let exit = self.control.guard(self.host.docker.exec(&self.id(instance), command, &env)).await?;

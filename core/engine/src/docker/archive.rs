@@ -7,7 +7,7 @@ use bollard::errors::Error;
 use bollard::query_parameters::{DownloadFromContainerOptions, UploadToContainerOptions};
 use futures_util::StreamExt;
 use plugwire_model::diagnostic::Result;
-use plugwire_model::files;
+use plugwire_model::files::{self, Bytes};
 use plugwire_model::shipping::Found;
 use tar::{EntryType, Header};
 
@@ -86,6 +86,14 @@ impl Docker {
         let packed = files.into_iter().try_for_each(|(path, content)| archive.file(path, content, mode, (0, 0)));
         packed.map_err(crate::source::packing_failure)?;
         self.upload(id, directory, archive).await
+    }
+
+    /// Uploads executable files, given by their absolute paths.
+    pub async fn upload_scripts(&self, id: &str, files: &[(String, Bytes)]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.upload_files(id, "/", 0o755, files.iter().map(|(path, content)| (&**path, &**content))).await
     }
 
     /// Everything at and below `path`, by the path below it. `None` if that is more than `limit` bytes.

@@ -6,6 +6,7 @@ mod images;
 mod list;
 mod objects;
 mod process;
+mod stream;
 
 use std::error::Error as _;
 use std::sync::{Arc, Mutex};
@@ -25,7 +26,8 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 pub use archive::Archive;
-pub use process::{Exit, tail};
+pub use process::{Exit, read_end, tail};
+pub use stream::{Console, LogQuery, Sink, Tether, WindowSizes};
 
 use crate::share::lock;
 use crate::target::Target;
@@ -41,7 +43,8 @@ const PING_LIMIT: Duration = Duration::from_secs(20);
 /// For calls that do not wait on a container, a registry or a build.
 const CALL_LIMIT: Duration = Duration::from_secs(180);
 
-type Http = Client<Transport, <BollardRequest as HasBody>::Body>;
+type Body = <BollardRequest as HasBody>::Body;
+type Http = Client<Transport, Body>;
 
 /// Names bollard's body type, which it does not export.
 trait HasBody {
@@ -127,6 +130,11 @@ impl Docker {
         self.transport.close().await;
     }
 
+    /// What the engine says of itself.
+    pub async fn info(&self) -> Result<Value> {
+        self.call("ask the engine about itself", self.json("/info", None)).await
+    }
+
     /// Unix time by the engine's clock, so that runners need not agree on theirs.
     pub fn now(&self) -> u64 {
         let (date, seen) = *lock(&self.wire.clock);
@@ -135,8 +143,12 @@ impl Docker {
 
     /// For the few calls where bollard's types would drop a field or fail on one.
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Vec<u8>) -> Result<Incoming, Error> {
+        self.send_body(method, path, content_type, bollard::body_full(body.into())).await
+    }
+
+    async fn send_body(&self, method: Method, path: &str, content_type: &str, body: Body) -> Result<Incoming, Error> {
         let request = hyper::Request::builder().method(method).uri(format!("http://docker/v1.{}{path}", self.version));
-        let request = request.header("content-type", content_type).body(bollard::body_full(body.into()))?;
+        let request = request.header("content-type", content_type).body(body)?;
         let (head, body) = self.wire.clone().send(request).await?.into_parts();
         if head.status.is_success() {
             return Ok(body);

@@ -50,6 +50,18 @@ impl Docker {
         self.call(&format!("remove the container {name}"), removing).await
     }
 
+    pub async fn pause(&self, id: &str, name: &str) -> Result<()> {
+        let pausing = async { unless_already(self.api.pause_container(id).await, &["not running", "already paused"]) };
+        self.call(&format!("pause {name}"), pausing).await
+    }
+
+    pub async fn unpause(&self, id: &str, name: &str) -> Result<()> {
+        self.call(&format!("unpause {name}"), async {
+            unless_already(self.api.unpause_container(id).await, &["not paused"])
+        })
+        .await
+    }
+
     pub async fn rename(&self, id: &str, to: &str) -> Result<()> {
         self.call(
             &format!("rename a container to {to}"),

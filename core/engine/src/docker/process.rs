@@ -1,14 +1,17 @@
 //! Running commands in containers, and reading what they print.
 
 use std::collections::BTreeMap;
+use std::pin::Pin;
 
 use bollard::container::LogOutput;
 use bollard::errors::Error;
-use bollard::exec::StartExecResults;
+use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
 use bollard::query_parameters::LogsOptions;
+use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 use plugwire_model::diagnostic::Result;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
 use super::Docker;
 
@@ -28,6 +31,18 @@ impl Exit {
     pub fn is_success(&self) -> bool {
         self.code == 0
     }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Wires {
+    pub input: bool,
+    pub terminal: bool,
+}
+
+pub(super) struct Started {
+    pub exec: String,
+    pub output: BoxStream<'static, Result<LogOutput, Error>>,
+    pub input: Pin<Box<dyn AsyncWrite + Send>>,
 }
 
 /// The end of some output, for a message. It is cut only between lines, so that no secret is left half masked.
@@ -56,31 +71,59 @@ async fn gather(mut stream: impl Stream<Item = Result<LogOutput, Error>> + Unpin
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// The end of what a reader gives.
+pub async fn read_end(reader: impl AsyncRead + Unpin) -> String {
+    let chunks = stream::unfold(reader, |mut reader| async move {
+        let mut chunk = Vec::with_capacity(8 << 10);
+        reader.read_buf(&mut chunk).await.ok().filter(|length| *length > 0)?;
+        Some((Ok(LogOutput::Console { message: chunk.into() }), reader))
+    });
+    gather(Box::pin(chunks)).await.unwrap_or_default()
+}
+
 impl Docker {
-    /// Runs a command in a container. One that is not running counts as the command failing.
-    pub async fn exec(&self, id: &str, command: &[impl AsRef<str>], env: &BTreeMap<String, String>) -> Result<Exit> {
+    pub(super) async fn start_exec(
+        &self,
+        id: &str,
+        command: &[impl AsRef<str>],
+        env: &BTreeMap<String, String>,
+        wires: Wires,
+    ) -> Result<Started, Error> {
         let config = ExecConfig {
             cmd: Some(command.iter().map(|word| word.as_ref().to_owned()).collect()),
             env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            attach_stdin: Some(wires.input),
             attach_stdout: Some(true),
             attach_stderr: Some(true),
+            tty: Some(wires.terminal),
             ..Default::default()
         };
-        let running = async {
-            let exec = self.api.create_exec(id, config).await?.id;
-            let StartExecResults::Attached { output, input: _input } = self.api.start_exec(&exec, None).await? else {
-                unreachable!("the exec is started attached")
-            };
-            let output = gather(output).await?;
-            drop(_input);
-            loop {
-                // The stream can end a moment before the engine records the exit code.
-                let state = self.api.inspect_exec(&exec).await?;
-                if state.running != Some(true) {
-                    return Ok(Exit { code: state.exit_code.unwrap_or(-1), output });
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        let exec = self.api.create_exec(id, config).await?.id;
+        let options = StartExecOptions { tty: wires.terminal, output_capacity: Some(64 << 10), detach: false };
+        let StartExecResults::Attached { output, input } = self.api.start_exec(&exec, Some(options)).await? else {
+            unreachable!("the exec is started attached")
+        };
+        Ok(Started { exec, output, input })
+    }
+
+    pub(super) async fn exit_code(&self, exec: &str) -> Result<i64, Error> {
+        loop {
+            // The stream can end a moment before the engine records the exit code.
+            let state = self.api.inspect_exec(exec).await?;
+            if state.running != Some(true) {
+                return Ok(state.exit_code.unwrap_or(-1));
             }
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    }
+
+    /// Runs a command in a container. One that is not running counts as the command failing.
+    pub async fn exec(&self, id: &str, command: &[impl AsRef<str>], env: &BTreeMap<String, String>) -> Result<Exit> {
+        let running = async {
+            let Started { exec, output, input } = self.start_exec(id, command, env, Wires::default()).await?;
+            let output = gather(output).await?;
+            drop(input);
+            Ok(Exit { code: self.exit_code(&exec).await?, output })
         };
         let running = async {
             match running.await {

@@ -8,8 +8,10 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use plugwire_model::draft;
 use plugwire_model::identity::{Address, Name};
-use plugwire_model::needs::{Catalog, CatalogEntry};
+use plugwire_model::needs::{Catalog, CatalogEntry, Need, answers};
 use plugwire_model::record::Spec;
+use plugwire_model::wiring::Wiring;
+use serde::Serialize;
 
 use super::{Origin, Source, builtin_names};
 
@@ -17,13 +19,26 @@ use super::{Origin, Source, builtin_names};
 pub struct Catalogs {
     /// Each entry's `source`, by name.
     origins: BTreeMap<String, (String, OnceLock<Result<Source>>)>,
+    surveys: OnceLock<Result<Vec<(String, Wiring, usize)>>>,
     entries: OnceLock<Result<Catalog>>,
+}
+
+/// One socket of an entry.
+#[derive(Serialize)]
+pub struct Listed {
+    pub entry: String,
+    pub runs: &'static str,
+    pub offers: Vec<String>,
+    pub needs: Vec<Need>,
+    pub variables: Vec<String>,
+    pub params: Option<Vec<String>>,
+    pub values: Option<BTreeMap<String, bool>>,
 }
 
 impl Default for Catalogs {
     fn default() -> Self {
         let origins = builtin_names().map(|name| (name.into(), (format!("builtin:{name}"), OnceLock::new()))).collect();
-        Self { origins, entries: OnceLock::new() }
+        Self { origins, surveys: OnceLock::new(), entries: OnceLock::new() }
     }
 }
 
@@ -59,14 +74,58 @@ impl Catalogs {
         Ok(catalogs)
     }
 
-    pub fn entries(&self) -> Result<&Catalog> {
-        let entry = |(name, (source, _)): (&String, &(String, _))| {
+    /// Adds one entry, in place of any other of that name.
+    pub fn set(&mut self, name: &str, source: &str) {
+        self.origins.insert(name.into(), (source.into(), OnceLock::new()));
+    }
+
+    /// Each entry's name, wiring and number of containers.
+    fn surveys(&self) -> Result<&[(String, Wiring, usize)]> {
+        let read = |(name, (source, _)): (&String, &(String, _))| {
             let survey =
                 within(source, |origin, address| draft::survey(&origin.open()?, address, &Spec::default(), &[]))?;
-            let containers = survey.project.services.values().map(|service| service.replicas).sum();
-            Ok((name.clone(), CatalogEntry::of(&survey.wiring, containers)))
+            Ok((name.clone(), survey.wiring, survey.project.services.values().map(|service| service.replicas).sum()))
         };
-        self.entries.get_or_init(|| self.origins.iter().map(entry).collect()).as_ref().map_err(Clone::clone)
+        self.surveys.get_or_init(|| self.origins.iter().map(read).collect()).as_deref().map_err(Clone::clone)
+    }
+
+    /// Those that can be run.
+    pub fn entries(&self) -> Result<&Catalog> {
+        let read = || {
+            let runnable = self.surveys()?.iter().filter(|(_, wiring, _)| !wiring.outside);
+            Ok(runnable
+                .map(|(name, wiring, containers)| (name.clone(), CatalogEntry::of(wiring, *containers)))
+                .collect())
+        };
+        self.entries.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// One line for each socket.
+    pub fn listing(&self) -> Result<Vec<Listed>> {
+        let lines = self.surveys()?.iter().flat_map(|(entry, wiring, _)| {
+            wiring.sockets.iter().map(move |(name, socket)| Listed {
+                entry: entry.clone(),
+                runs: if wiring.outside {
+                    "outside"
+                } else if wiring.per_edge {
+                    "per edge"
+                } else {
+                    "shared"
+                },
+                offers: [name].into_iter().chain(&socket.provides).cloned().collect(),
+                needs: wiring.needs.clone(),
+                variables: socket.env.keys().cloned().collect(),
+                params: socket.params.clone(),
+                values: socket.values.clone(),
+            })
+        });
+        Ok(lines.collect())
+    }
+
+    /// Whether some entry keeps its consumers' data behind a socket of this kind.
+    pub fn holds_data(&self, kind: &str) -> Result<bool> {
+        let mut sockets = self.surveys()?.iter().flat_map(|(_, wiring, _)| &wiring.sockets);
+        Ok(sockets.any(|(name, socket)| socket.holds_data && answers([(name, &socket.provides)], &[kind])))
     }
 
     /// `None` if no catalogue here has the entry. `images` is the provider block's.
@@ -85,6 +144,5 @@ fn within<T>(source: &str, read: impl FnOnce(&Origin, &Address) -> Result<T>) ->
             ..error.at(&Place { file: format!("{source}/{}", place.file).into(), ..place })
         }
     };
-    read(&Origin { source: Some(source.into()), ..Origin::default() }, &"provider".parse()?)
-        .map_err(|errors: Diagnostics| errors.map(relocate))
+    read(&Origin::named(source), &"provider".parse()?).map_err(|errors: Diagnostics| errors.map(relocate))
 }

@@ -21,7 +21,7 @@ pub use catalogs::Catalogs;
 static CATALOG: Dir = include_dir!("$CARGO_MANIFEST_DIR/../catalog");
 
 pub fn builtin_names() -> impl Iterator<Item = &'static str> {
-    CATALOG.dirs().filter_map(|folder| folder.path().to_str())
+    CATALOG.dirs().filter_map(|folder| folder.path().to_str()).filter(|name| !name.starts_with('.'))
 }
 
 /// A folder as a configuration names it.
@@ -43,7 +43,15 @@ pub struct Source {
 }
 
 impl Origin {
-    fn builtin(&self) -> Option<&str> {
+    pub fn named(source: &str) -> Self {
+        Self { source: Some(source.into()), ..Self::default() }
+    }
+
+    pub fn builtin(name: &str) -> Self {
+        Self::named(&format!("builtin:{name}"))
+    }
+
+    fn builtin_name(&self) -> Option<&str> {
         self.source.as_deref()?.strip_prefix("builtin:")
     }
 
@@ -51,9 +59,9 @@ impl Origin {
         let missing = |summary: String, advice: String| {
             Diagnostic::error(Code::SourceMissing, summary).detail(advice).on(&["source"])
         };
-        let base: Option<Box<dyn Folder>> = match (self.builtin(), &self.source) {
+        let base: Option<Box<dyn Folder>> = match (self.builtin_name(), &self.source) {
             (Some(name), _) => {
-                let folder = CATALOG.get_dir(name).filter(|_| !name.contains('/'));
+                let folder = CATALOG.get_dir(name).filter(|_| builtin_names().any(|known| known == name));
                 let advice = || format!("The built-ins: {}.", list(builtin_names()));
                 let folder = folder.ok_or_else(|| missing(format!("there is no built-in `{name}`"), advice()))?;
                 Some(Box::new(Overlay::new(&embedded(folder, folder.path()), None)?))
@@ -76,12 +84,17 @@ impl Origin {
     }
 
     /// Identifies the folder by `content`, the digest of what is used of it. `images` is the provider block's.
-    pub fn identify(&self, content: String, images: &BTreeMap<String, String>) -> SourceId {
-        let builtin = self.builtin();
+    pub fn identify(
+        &self,
+        content: String,
+        images: &BTreeMap<String, String>,
+        runs: impl Fn(&str) -> bool,
+    ) -> SourceId {
+        let builtin = self.builtin_name();
         SourceId {
             digest: builtin.map_or_else(|| content.clone(), |name| digest::of(&(name, &self.files))),
             bundle: content,
-            image: builtin.and_then(|name| images.get(name).cloned()),
+            images: images.clone().into_iter().filter(|(service, _)| builtin.is_some() && runs(service)).collect(),
             builtin: builtin.map(String::from),
             needs: Vec::new(),
         }
@@ -92,7 +105,8 @@ impl Origin {
         let folder = self.open()?;
         let survey = draft::survey(&folder, address, spec, &[])?;
         let bundle = survey.bundle(&folder).map_err(|errors| errors.on(&["source"]))?;
-        let id = SourceId { needs: survey.wiring.needs, ..self.identify(bundle.digest(), images) };
+        let runs = |service: &str| survey.project.services.contains_key(service);
+        let id = SourceId { needs: survey.wiring.needs, ..self.identify(bundle.digest(), images, runs) };
         let directory = self.source.as_ref().and_then(real_path);
         Ok(Source { id, bundle: Arc::new(bundle), folder: Arc::new(folder), directory })
     }

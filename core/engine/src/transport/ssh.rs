@@ -4,6 +4,7 @@
 //! keeps the socket elsewhere, `docker system dial-stdio` runs in a few sessions of the same connection.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -64,6 +65,25 @@ impl Tunnel {
         arguments.extend(options.map(|option| format!("-o{option}")));
         arguments
             .extend(user.iter().map(|user| format!("-l{user}")).chain(port.iter().map(|port| format!("-p{port}"))));
+        if let Some(keys) = &target.trust {
+            let file = directory.path().join("known_hosts");
+            std::fs::write(&file, keys.lines().map(|key| format!("plugwire {key}\n")).collect::<String>())
+                .map_err(local)?;
+            let options = [
+                "StrictHostKeyChecking=yes",
+                "HostKeyAlias=plugwire",
+                "GlobalKnownHostsFile=/dev/null",
+                "UpdateHostKeys=no",
+                "CheckHostIP=no",
+                "VerifyHostKeyDNS=no",
+            ];
+            arguments.extend(
+                options
+                    .map(|option| format!("-o{option}"))
+                    .into_iter()
+                    .chain([format!("-oUserKnownHostsFile={}", file.display())]),
+            );
+        }
         arguments.extend(["--".into(), host.clone()]);
 
         let options = [
@@ -129,14 +149,16 @@ impl Tunnel {
             .args(&self.arguments)
             .arg("docker");
         command.args(self.socket.iter().map(|socket| format!("--host=unix://{socket}"))).args(["system", "dial-stdio"]);
-        let mut child = command.stdout(Stdio::piped()).spawn()?;
-        let pipes = child.stdout.take().zip(child.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        // A socket, because a pipe cannot pass on the end of a command's input and stay open for its output.
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let mut child = command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).spawn()?;
         let listening = collect(child.stderr.take(), Arc::clone(&self.complaints));
         tokio::spawn(async move {
             let _ = tokio::join!(listening, child.wait());
             drop(permit);
         });
-        Ok(Box::new(tokio::io::join(pipes.0, pipes.1)))
+        ours.set_nonblocking(true)?;
+        Ok(Box::new(UnixStream::from_std(ours)?))
     }
 
     /// Gives `false` if sessions were in use already.

@@ -29,7 +29,8 @@ impl Dialer {
         let directory = crate::docker_config::certificate_directory(&target.to_string());
         let build = || -> Result<Self, Fault> {
             let mut roots = RootCertStore::empty();
-            for root in CertificateDer::pem_file_iter(directory.join("ca.pem"))? {
+            let pem = target.trust.clone().map_or_else(|| std::fs::read_to_string(directory.join("ca.pem")), Ok)?;
+            for root in CertificateDer::pem_slice_iter(pem.as_bytes()) {
                 roots.add(root?)?;
             }
             let chain = CertificateDer::pem_file_iter(directory.join("cert.pem"))?.collect::<Result<_, _>>()?;

@@ -73,7 +73,8 @@ fn held(holding: &Holding) -> Held {
     Held { plug, provider: provider.to_string(), provider_id, socket, name }
 }
 
-fn borrowed(revision: &Revision) -> impl Iterator<Item = &String> {
+/// The external volumes and host directories that it writes to.
+pub(crate) fn borrowed(revision: &Revision) -> impl Iterator<Item = &String> {
     let written = revision.shape.services.values().flat_map(|service| service.writable.values());
     written.filter(|source| match revision.shape.volumes.get(*source) {
         Some(volume) => volume.hash.is_none(),
@@ -130,6 +131,7 @@ fn app_node(app: &App, containers: &[&Container], records: &Records) -> Node {
     Node {
         id: app.id.clone(),
         phase: app.phase,
+        held: app.hold.is_some(),
         provision: app.provision.clone(),
         kind: app
             .provision

@@ -9,10 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use build::revision_mark;
-
 use crate::needs::{Provision, answers};
 use crate::record::Phase;
+
+pub(crate) use build::borrowed;
+pub use build::revision_mark;
 
 /// The gateway's name among the nodes. No app or connection can have it.
 pub const GATEWAY: &str = "(gateway)";
@@ -33,6 +34,8 @@ pub struct Node {
     pub phase: Phase,
     /// A run is changing it now.
     pub busy: bool,
+    /// An operator has put it on hold.
+    pub held: bool,
     /// It lies outside the target.
     pub external: bool,
     pub provision: Option<Provision>,

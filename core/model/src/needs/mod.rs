@@ -9,13 +9,13 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use resolve::{Choice, Chooser};
-
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::identity::{check_word, split_optional};
 use crate::text::serde_as_text;
 use crate::wiring::Wiring;
+
+pub use resolve::{Choice, Chooser};
 
 /// `capability` or `capability.plug`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,8 +83,8 @@ pub struct CatalogEntry {
     pub sockets: BTreeMap<String, Vec<String>>,
     #[schemars(with = "Vec<String>")]
     pub needs: Vec<Need>,
-    /// It cannot keep its consumers apart, so each app gets its own.
-    pub per_app: bool,
+    /// It cannot keep its consumers apart, so each edge gets its own.
+    pub per_edge: bool,
     /// Bytes that it is expected to use.
     pub memory: Option<u64>,
     pub containers: Option<u64>,
@@ -95,7 +95,7 @@ impl CatalogEntry {
         Self {
             sockets: wiring.sockets.iter().map(|(name, socket)| (name.clone(), socket.provides.clone())).collect(),
             needs: wiring.needs.clone(),
-            per_app: wiring.per_app,
+            per_edge: wiring.per_edge,
             memory: wiring.memory,
             containers: Some(containers as u64),
         }
@@ -115,8 +115,6 @@ pub fn answers<'a>(sockets: impl IntoIterator<Item = (&'a String, &'a Vec<String
 pub struct Provision {
     /// Its catalogue entry.
     pub kind: String,
-    /// The app that it is for. Without one it is shared in its tenant and environment.
-    pub app: Option<String>,
-    /// The plug of that app that it is dedicated to.
-    pub plug: Option<String>,
+    /// The app and plug that it is for. Without them it is shared in its tenant and environment.
+    pub edge: Option<(String, String)>,
 }

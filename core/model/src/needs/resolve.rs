@@ -152,13 +152,10 @@ impl Chooser<'_> {
 
     fn provision(&self, ask: Ask) -> Result<Choice> {
         let kind = self.entry(ask)?;
-        let is_dedicated = ask.placement == Placement::Dedicated;
-        let provision = Provision {
-            kind: kind.into(),
-            app: (is_dedicated || self.catalog[kind].per_app).then(|| ask.consumer.to_string()),
-            plug: is_dedicated.then(|| ask.plug.into()),
-        };
-        let name = match &provision.app {
+        let is_sole = ask.placement == Placement::Dedicated || self.catalog[kind].per_edge;
+        let provision =
+            Provision { kind: kind.into(), edge: is_sole.then(|| (ask.consumer.to_string(), ask.plug.into())) };
+        let name = match &provision.edge {
             None => format!("shared-{kind}"),
             Some(_) => {
                 let short = |text: &str| format!("{text:.24}").trim_end_matches(['-', '_']).to_owned();

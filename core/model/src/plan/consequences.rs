@@ -164,7 +164,7 @@ pub fn rollback_hazard<'a>(app: &'a App, world: &World) -> Option<&'a str> {
 }
 
 /// Whether a writable mount could hold an app's data, and is not a socket, a device or a part of the system.
-pub(crate) fn holds_data(source: &str) -> bool {
+pub fn holds_data(source: &str) -> bool {
     const SYSTEM: [&str; 9] =
         ["/dev", "/proc", "/sys", "/run", "/var/run", "/lib/modules", "/etc/localtime", "/etc/timezone", "/var/log"];
     let is_system = SYSTEM.iter().any(|root| crate::files::below(root, source).is_some());

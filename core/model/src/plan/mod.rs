@@ -12,15 +12,17 @@ mod step;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-pub(crate) use consequences::holds_data;
-pub use consequences::{consequences, consumers_following, drift, empty_volumes, newly_opened, rollback_hazard};
-pub use step::{Ailment, Instance, Reason, Step};
-
+use crate::diagnostic::Result;
 use crate::edges::is_granted;
 use crate::offer::Offer;
 use crate::record::{App, Edge, Link, Revision};
 use crate::render::files_volume;
 use crate::world::{Container, Facts, Network, State, World, get, label};
+
+pub use consequences::{
+    consequences, consumers_following, drift, empty_volumes, holds_data, newly_opened, rollback_hazard,
+};
+pub use step::{Ailment, Instance, Reason, Step};
 
 /// Steps that run one after another.
 pub type Track = Vec<Step>;
@@ -77,6 +79,7 @@ pub fn plan(app: &App, goal: &Revision, world: &World, facts: &Facts) -> Plan {
     let mut planner = Planner { app, goal, world, facts, containers, fresh: BTreeSet::new(), plan: Plan::default() };
     planner.prepare();
     planner.open_edges();
+    planner.load();
     let running = planner.run_services();
     planner.switch(&running);
     planner.retire(&running);
@@ -172,7 +175,10 @@ impl<'a> Planner<'a> {
             let step = Step::CreateVolume(name.clone());
             if *name == files { ship.push(step) } else { tracks.push(vec![step]) }
         }
-        if goal.shape.files.is_some() && (!ship.is_empty() || !self.app.shipped.iter().eq(&goal.shape.files)) {
+        if goal.shape.files.is_some()
+            && !self.loads()
+            && (!ship.is_empty() || !self.app.shipped.iter().eq(&goal.shape.files))
+        {
             self.because(Reason::FilesAstray);
             ship.push(Step::ShipFiles);
         }
@@ -236,6 +242,34 @@ impl<'a> Planner<'a> {
         track
     }
 
+    fn loads(&self) -> bool {
+        self.app.restoring && self.app.pending.is_some()
+    }
+
+    /// Nothing runs while its data is replaced.
+    fn load(&mut self) {
+        if self.loads() {
+            let containers = std::mem::take(&mut self.containers);
+            self.in_reverse(
+                containers.into_iter().map(|container| (container, services::removal(container))).collect(),
+            );
+            self.stage([[Step::Load]
+                .into_iter()
+                .chain(self.goal.shape.files.is_some().then_some(Step::ShipFiles))
+                .collect()]);
+        }
+    }
+
+    /// Stages each container's track, dependants first.
+    fn in_reverse(&mut self, tracks: Vec<(&Container, Track)>) {
+        let levels = self.app.applied.as_ref().map(|applied| applied.shape.levels()).unwrap_or_default();
+        let mut stages: BTreeMap<_, Stage> = BTreeMap::new();
+        for (container, track) in tracks {
+            stages.entry(levels.get(container.service()).copied().unwrap_or(0)).or_default().push(track);
+        }
+        stages.into_values().rev().for_each(|stage| self.stage(stage));
+    }
+
     /// Lets consumers and requests in, and commits.
     fn switch(&mut self, running: &services::Running) {
         let shape = &self.goal.shape;
@@ -246,7 +280,10 @@ impl<'a> Planner<'a> {
         }
         // A consumer may arrive meanwhile, so this runs for any new container, also where none is known yet.
         let is_renewed = shape.sockets.values().any(|socket| running.started.contains(&*socket.service));
-        let serve = Vec::from_iter((is_detached || is_renewed).then_some(Step::ServeConsumers));
+        let serve = Vec::from_iter(
+            (is_detached || is_renewed || !shape.sockets.is_empty() && !self.app.resurrected.is_empty())
+                .then_some(Step::ServeConsumers),
+        );
         self.stage([serve]);
 
         let is_network_new = shape.routes.values().any(|route| self.fresh.contains(&*route.network));
@@ -260,12 +297,11 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Removes the containers that the goal has no place for, dependants first.
+    /// Removes the containers that the goal has no place for.
     fn retire(&mut self, running: &services::Running) {
-        let levels = self.app.applied.as_ref().map(|applied| applied.shape.levels()).unwrap_or_default();
         let routed: BTreeSet<_> =
             self.app.routes.values().chain(self.goal.shape.routes.values()).map(|r| &r.network).collect();
-        let mut stages: BTreeMap<_, Stage> = BTreeMap::new();
+        let mut tracks = Vec::new();
         for container in self.containers.clone().into_iter().filter(|found| !running.kept.contains(&*found.id)) {
             self.because(Reason::Stray(container.name.clone()));
             let mut track = services::removal(container);
@@ -276,9 +312,9 @@ impl<'a> Planner<'a> {
             {
                 track.insert(0, Step::Drain(services::instance(container)));
             }
-            stages.entry(levels.get(container.service()).copied().unwrap_or(0)).or_default().push(track);
+            tracks.push((container, track));
         }
-        stages.into_values().rev().for_each(|stage| self.stage(stage));
+        self.in_reverse(tracks);
         self.stage(running.disconnects.clone());
         self.stage(running.renames.clone());
     }

@@ -29,6 +29,8 @@ pub enum Step {
     Grant {
         plug: String,
     },
+    /// Replaces the data with an archive's.
+    Load,
     /// Creates the replica at `index` and starts it.
     Launch {
         instance: Instance,
@@ -67,7 +69,7 @@ pub enum Step {
         plug: String,
         user: String,
     },
-    /// These two alone delete data.
+    /// These two and `Load` alone delete data.
     Purge(Holding),
     DeleteVolume(String),
 }
@@ -78,6 +80,7 @@ impl fmt::Display for Step {
             Self::CreateVolume(name) => write!(f, "create the volume {name}"),
             Self::CreateNetwork(name) => write!(f, "create the network {name}"),
             Self::RemoveNetwork(name) => write!(f, "remove the network {name}"),
+            Self::Load => write!(f, "load the archive's data"),
             Self::ShipFiles => write!(f, "copy the app's files"),
             Self::OpenPath { plug } => write!(f, "open the path of the plug {plug}"),
             Self::Grant { plug } => write!(f, "grant the login of the plug {plug}"),
@@ -157,6 +160,18 @@ pub enum Reason {
     SweepPending,
     Unfinished,
     RecordLost,
+}
+
+impl Reason {
+    /// The plug whose edge this breaks.
+    pub fn broken_plug(&self) -> Option<&str> {
+        match self {
+            Self::PathClosed(plug) | Self::LoginLost(plug) | Self::LoginUndelivered(plug) | Self::EdgeStale(plug) => {
+                Some(plug)
+            }
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Reason {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Revision, Secrets, Spec, Title};
+use super::{Event, Phase, Previous, Revision, Secrets, Spec, Title};
 use crate::gateway::Route;
 use crate::identity::{Address, Party, Placement, Reference};
 use crate::inventory::SocketFacts;
@@ -12,7 +12,7 @@ use crate::needs::Provision;
 use crate::rows::{HostKey, PortKey};
 use crate::secret::Secret;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct App {
     pub address: Address,
     pub id: String,
@@ -70,6 +70,17 @@ pub struct App {
     pub consented: bool,
     /// Its containers were running before this record was made, and no revision has replaced them yet.
     pub inherited: bool,
+    /// Users that the pending revision replaces though `rotate` has not changed.
+    pub renewing: BTreeSet<String>,
+    /// Its data is being replaced, so nothing may start on it.
+    pub restoring: bool,
+    /// Consumers' logins that came back with restored data, and are to be revoked again.
+    pub resurrected: Vec<Login>,
+    /// Why an operator keeps applies off it.
+    pub hold: Option<String>,
+    pub previous: Option<Previous>,
+    /// The latest, oldest first.
+    pub events: Vec<Event>,
 }
 
 /// Where a plug has been wired.
@@ -121,6 +132,14 @@ pub enum LoginState {
     Dormant,
 }
 
+impl Login {
+    /// Stands in for a login where a hook needs only the holding.
+    pub fn nobody(holding: &Holding) -> Self {
+        let (user, password, rotation) = Default::default();
+        Self { holding: holding.clone(), user, password, rotation, state: LoginState::Dormant }
+    }
+}
+
 /// A place at a provider that belongs to one plug: its database, bucket or vhost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holding {
@@ -135,41 +154,17 @@ pub struct Holding {
 
 impl App {
     pub fn new(address: Address, entropy: &Secret) -> Self {
-        Self {
-            address,
-            id: entropy.derive(&"id", 32),
-            salt: Secret::new(entropy.derive(&"salt", 64)),
-            title: Title::default(),
-            phase: Phase::Destroyed,
-            applied: None,
-            pending: None,
-            kept: None,
-            logins: Vec::new(),
-            delivered: BTreeMap::new(),
-            holdings: Vec::new(),
-            generated: Secrets::new(),
-            volumes: BTreeSet::new(),
-            mounted: BTreeMap::new(),
-            routes: BTreeMap::new(),
-            shipped: BTreeSet::new(),
-            jobs: BTreeSet::new(),
-            containers: BTreeMap::new(),
-            opened: BTreeSet::new(),
-            rebirths: 0,
-            departed: BTreeSet::new(),
-            yielded: BTreeSet::new(),
-            adopted: Adopted::default(),
-            provision: None,
-            arriving: BTreeSet::new(),
-            arrived_at: 0,
-            sweeping: false,
-            history: BTreeMap::new(),
-            offered: BTreeMap::new(),
-            ephemeral: false,
-            changes: 0,
-            consented: false,
-            inherited: false,
-        }
+        let (id, salt) = (entropy.derive(&"id", 32), Secret::new(entropy.derive(&"salt", 64)));
+        Self { address, id, salt, phase: Phase::Destroyed, ..Self::default() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.phase == Phase::Live && self.applied.is_some()
+    }
+
+    /// Whether it was provisioned for one edge alone.
+    pub fn is_sole(&self) -> bool {
+        self.provision.as_ref().is_some_and(|provision| provision.edge.is_some())
     }
 
     /// What was last declared and completed.
@@ -220,15 +215,17 @@ impl App {
     /// The digests of the bundles and manifests that it names.
     pub fn blobs(&self) -> BTreeSet<String> {
         let specs = self.revisions().map(|revision| &revision.spec).chain(&self.kept);
-        specs.map(|spec| spec.source.bundle.clone()).chain(self.shipped.iter().cloned()).collect()
+        let specs = specs.chain(self.previous.iter().map(|previous| &previous.spec));
+        let files = self.shipped.iter().chain(self.previous.iter().flat_map(|previous| &previous.files));
+        specs.map(|spec| &spec.source.bundle).chain(files).cloned().collect()
     }
 
     /// The names of the images that were built for its revisions.
     pub fn built_images(&self) -> BTreeSet<&str> {
-        let images = self
-            .revisions()
-            .flat_map(|revision| revision.shape.services.values())
-            .map(|service| &*service.image.reference);
+        let images =
+            self.revisions().flat_map(|revision| revision.shape.services.values()).map(|service| &service.image);
+        let images =
+            images.chain(self.previous.iter().flat_map(|it| it.images.values())).map(|image| &*image.reference);
         images.filter(|reference| reference.starts_with(crate::draft::BUILT)).collect()
     }
 
@@ -315,6 +312,9 @@ impl App {
                 revision.shape.sockets.iter().map(|(name, socket)| (name.clone(), SocketFacts::of(socket))).collect();
             self.ephemeral = revision.spec.settings.ephemeral;
             self.changes += u32::from(self.consented || self.applied.is_none());
+            if let Some(applied) = self.applied.as_ref().filter(|applied| !applied.spec.same_own_part(&revision.spec)) {
+                self.previous = Some(Previous::of(applied));
+            }
             self.applied = Some(revision);
             self.kept = None;
             (self.inherited, self.sweeping) = (false, false);
@@ -327,6 +327,7 @@ impl App {
     pub fn abandon(&mut self) {
         (self.pending, self.consented) = (None, false);
         self.arriving.clear();
+        self.renewing.clear();
         let edges = self.applied.iter().flat_map(|revision| revision.edges.values());
         let used: BTreeSet<_> = edges.map(|edge| &edge.user).collect();
         for login in &mut self.logins {
@@ -353,7 +354,7 @@ impl App {
     }
 
     pub fn finish_destroy(&mut self) {
-        self.phase = Phase::Destroyed;
+        (self.phase, self.previous) = (Phase::Destroyed, None);
         self.kept = self.applied.take().map(|revision| revision.spec).or(self.kept.take());
         self.arriving.clear();
         self.jobs.clear();

@@ -68,16 +68,17 @@ impl Endpoint {
         self.values.clone().into_iter().chain(secrets).collect()
     }
 
-    /// Its source's templates see the values as `vars`.
+    /// Its source's templates see each value under both names: only the user knows which are secret.
     pub fn context(&self) -> Context {
-        Context::new(&serde_json::json!({"vars": self.values, "secrets": self.secrets}))
+        let all = self.settings();
+        Context::new(&serde_json::json!({"vars": all, "secrets": all}))
     }
 
     /// Carries over what a declaration leaves open: a pinned built-in, and secrets that were not supplied.
     pub fn inherit(&mut self, stored: &Endpoint, secrets_supplied: bool) -> Result<()> {
         if let (Some(new), Some(old)) = (&self.source, &stored.source)
             && new.builtin.is_some()
-            && (&new.digest, &new.image, &self.socket_name) == (&old.digest, &old.image, &stored.socket_name)
+            && (&new.digest, &new.images, &self.socket_name) == (&old.digest, &old.images, &stored.socket_name)
         {
             (self.source, self.minting) = (stored.source.clone(), stored.minting.clone());
         }

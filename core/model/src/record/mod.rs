@@ -2,6 +2,7 @@
 
 mod app;
 mod connection;
+mod history;
 mod revision;
 
 use std::collections::BTreeMap;
@@ -10,14 +11,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use app::{Adopted, App, Holding, Login, LoginState, Past};
-pub use connection::{Connection, Endpoint};
-pub use revision::*;
-
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gateway::Gateway;
 use crate::identity::{Address, Party};
+
+pub use app::{Adopted, App, Holding, Login, LoginState, Past};
+pub use connection::{Connection, Endpoint};
+pub use history::{Event, Previous};
+pub use revision::*;
 
 /// The format that this version writes. It reads this one and all before it.
 pub const FORMAT: u32 = 1;

@@ -35,8 +35,8 @@ pub struct SourceId {
     pub digest: String,
     /// The digest under which the bundle is stored.
     pub bundle: String,
-    /// The image to run in place of a built-in's own.
-    pub image: Option<String>,
+    /// The images to run in place of a built-in's own, by service.
+    pub images: BTreeMap<String, String>,
     /// What the folder itself needs.
     pub needs: Vec<Need>,
 }

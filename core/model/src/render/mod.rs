@@ -9,11 +9,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-pub use container::{BINDINGS, Blueprint, Site};
-pub use manifest::{Manifest, Shipment, Shipped, folder_path_of};
-pub use mounts::{KEPT_VOLUME_OPTIONS, files_volume, unnamed_key};
-pub use networks::private_endpoint;
-
 use crate::code::Code;
 use crate::compose::{Condition, Service};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -25,6 +20,11 @@ use crate::rows::Rows;
 use crate::text::list;
 use crate::world::{Labels, label};
 use crate::{digest, graph, limits};
+
+pub use container::{BINDINGS, Blueprint, Site};
+pub use manifest::{Manifest, Shipment, Shipped, folder_path_of};
+pub use mounts::{FILES_KEY, KEPT_VOLUME_OPTIONS, files_volume, unnamed_key};
+pub use networks::private_endpoint;
 
 /// A revision, with the requests that create its objects.
 #[derive(Clone, Debug, Default)]

@@ -16,9 +16,11 @@ use crate::world::label;
 /// No quota. The engine's prune passes over any local volume that has an option, even one that nothing mounts.
 pub const KEPT_VOLUME_OPTIONS: [(&str, &str); 1] = [("size", "0")];
 
+pub const FILES_KEY: &str = "plugwire-files";
+
 /// The volume behind all of an app's relative bind mounts, configs and secrets.
 pub fn files_volume(app: &App) -> String {
-    format!("{}_plugwire-files", app.address.project())
+    format!("{}_{FILES_KEY}", app.address.project())
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -95,7 +97,7 @@ impl Renderer<'_> {
     pub(super) fn add_files_volume(&mut self) {
         if !self.out.shipment.manifest.is_empty() {
             self.shape().files = Some(digest::of(&self.out.shipment.manifest));
-            self.add_volume(files_volume(&self.draft.app), "plugwire-files", &Volume::default());
+            self.add_volume(files_volume(&self.draft.app), FILES_KEY, &Volume::default());
         }
     }
 

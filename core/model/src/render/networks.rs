@@ -86,7 +86,11 @@ impl Renderer<'_> {
                 let Some(holder) = errors.keep(self.joinable(service, &["integrations", plug])) else { continue };
                 let joined = attachments.entry(holder).or_default();
                 if joined.iter().all(|(network, _)| *network != link.network) {
-                    joined.push((link.network.clone(), private_endpoint(&[])));
+                    // The name by which a provider that collects, as Prometheus does, finds the consumer.
+                    joined.push((
+                        link.network.clone(),
+                        private_endpoint(&[&crate::edges::holding_name(&draft.app, plug)]),
+                    ));
                 }
             }
         }

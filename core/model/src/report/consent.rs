@@ -51,6 +51,11 @@ pub enum Concern {
     Deleted {
         data: Vec<String>,
     },
+    /// A restore replaces what is there.
+    Overwritten {
+        archive: String,
+        data: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -77,7 +82,7 @@ impl Concern {
     }
 
     pub fn level(&self) -> Level {
-        if matches!(self, Self::BecomesEphemeral { .. } | Self::Deleted { .. }) {
+        if matches!(self, Self::BecomesEphemeral { .. } | Self::Deleted { .. } | Self::Overwritten { .. }) {
             Level::Delete
         } else {
             Level::Acknowledge
@@ -90,6 +95,16 @@ pub(super) fn plan_id(subject: &str, changes: &[u32], concerns: &[Concern]) -> S
     digest::short(&(subject, changes, concerns), 16)
 }
 
+/// What a change comes through, and so how its user is told to consent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interface {
+    #[default]
+    Terraform,
+    Command,
+    Agent,
+}
+
 /// The plan ids that have been agreed to.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -97,6 +112,8 @@ pub struct Consent {
     pub acknowledge: BTreeSet<String>,
     pub confirm: BTreeSet<String>,
     pub delete_data: BTreeSet<String>,
+    #[serde(skip)]
+    pub interface: Interface,
 }
 
 impl Consent {
@@ -110,9 +127,19 @@ impl Consent {
         lists.into_iter().filter(|(_, ids, from)| level >= *from && !ids.contains(id)).map(|(name, ..)| name).collect()
     }
 
-    /// The lines that a provider block still needs.
-    pub fn lines(&self, id: &str, level: Level) -> String {
-        self.lacking(id, level).iter().map(|name| format!("{name} = [\"{id}\"]\n")).collect()
+    /// What is still to be added, and where. It follows "add".
+    pub fn advice(&self, id: &str, level: Level) -> String {
+        let entry = |name: &str| match self.interface {
+            Interface::Terraform => format!("{name} = [\"{id}\"]\n"),
+            Interface::Command => format!("--{} {id} ", name.replace('_', "-")),
+            Interface::Agent => format!("\"{name}\": [\"{id}\"]\n"),
+        };
+        let place = match self.interface {
+            Interface::Terraform => "the provider block",
+            Interface::Command => "the command",
+            Interface::Agent => "the arguments, once the user has read the consequences and agreed",
+        };
+        format!("to {place}:\n\n{}\n", self.lacking(id, level).into_iter().map(entry).collect::<String>().trim_end())
     }
 
     pub fn check(&self, impact: &Impact) -> Result<()> {
@@ -122,10 +149,9 @@ impl Consent {
         let has_others =
             [&self.acknowledge, &self.confirm, &self.delete_data].into_iter().flatten().any(|other| other != id);
         let others = if has_others { "The ids there now are for other changes, or are stale or used.\n" } else { "" };
-        let detail =
-            format!("{impact}\nTo go ahead, add to the provider block:\n\n{}{others}", self.lines(id, impact.consent));
-        Err(Diagnostic::error(Code::ConsentNeeded, format!("this change to `{}` needs consent", impact.subject))
-            .detail(detail)
-            .into())
+        let detail = format!("{impact}\nTo go ahead, add {}{others}", self.advice(id, impact.consent));
+        let error =
+            Diagnostic::error(Code::ConsentNeeded, format!("this change to `{}` needs consent", impact.subject));
+        Err(Diagnostic { impact: Some(Box::new(impact.clone())), ..error.detail(detail) }.into())
     }
 }

@@ -56,8 +56,7 @@ pub enum Reach {
     Declared,
     /// Provisioned once for its tenant and environment.
     Shared,
-    /// Provisioned for one app.
-    App,
+
     /// Provisioned for one plug.
     Dedicated,
     External,
@@ -117,14 +116,8 @@ pub fn footprint(chooser: &Chooser, sketch: Option<&Sketch>) -> Result<Footprint
             _ if planned.provider == GATEWAY => Reach::Target,
             _ if node.external => Reach::External,
             None => Reach::Declared,
-            Some(provision) if provision.plug.is_some() => Reach::Dedicated,
-            Some(provision) => {
-                if provision.app.is_some() {
-                    Reach::App
-                } else {
-                    Reach::Shared
-                }
-            }
+            Some(provision) if provision.edge.is_some() => Reach::Dedicated,
+            Some(_) => Reach::Shared,
         };
         Provider {
             kind: node.kind.clone(),

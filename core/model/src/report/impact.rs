@@ -24,6 +24,8 @@ pub enum Proposal {
         #[serde(default)]
         leaves_target: bool,
     },
+    /// The data named is replaced by an archive's.
+    Restore { archive: String, data: Vec<String> },
     Change {
         /// The plugs that change. Null unwires one.
         #[serde(default)]
@@ -149,4 +151,21 @@ pub struct Impact {
     pub consent: Level,
     /// Null for an ordinary change.
     pub plan_id: Option<String>,
+}
+
+impl Proposal {
+    pub fn removal(purges: bool) -> Self {
+        if purges { Self::Purge } else { Self::Remove }
+    }
+
+    pub fn unwiring(plugs: impl IntoIterator<Item = String>) -> Self {
+        let plugs = plugs.into_iter().map(|plug| (plug, None)).collect();
+        Self::Change { plugs, volumes_left: Vec::new(), ephemeral: None, public: None }
+    }
+}
+
+impl Impact {
+    pub fn deletes(&self) -> bool {
+        self.data.iter().any(|datum| datum.fate == Fate::Deleted)
+    }
 }

@@ -73,7 +73,8 @@ impl ProviderPlan {
 
 /// Whether it is there only for the sake of others.
 fn is_kept_by_others(name: &str, node: &Node) -> bool {
-    node.phase == Phase::Released || node.phase == Phase::Live && (node.provision.is_some() || name == GATEWAY)
+    !node.held
+        && (node.phase == Phase::Released || node.phase == Phase::Live && (node.provision.is_some() || name == GATEWAY))
 }
 
 /// What only its running containers hold. A provider of data that has no volume and does not say is not trusted.

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::consent::Consent;
 use super::providers::provider_plan;
+use crate::inventory::Node;
 use crate::inventory::{GATEWAY, Health, Inventory};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -50,12 +51,6 @@ pub fn receipt(observed: &Inventory, subject: &str, wanted: Option<&str>) -> Rec
     if !is_reached {
         pending.insert(0, "the change itself".into());
     }
-    let edges = node
-        .iter()
-        .flat_map(|node| &node.plugs)
-        .filter_map(|(plug, facts)| Some((plug.clone(), facts.provider.clone()?)));
-    let holdings =
-        node.iter().flat_map(|node| &node.holdings).map(|held| format!("{} at {}", held.name, held.provider));
     Receipt {
         version: super::VERSION,
         subject: subject.into(),
@@ -67,8 +62,8 @@ pub fn receipt(observed: &Inventory, subject: &str, wanted: Option<&str>) -> Rec
             Status::Partial
         },
         health: node.map_or(Health::Stopped, |node| node.health),
-        edges: edges.collect(),
-        kept: node.iter().flat_map(|node| node.volumes.iter().cloned()).chain(holdings).collect(),
+        edges: node.into_iter().flat_map(Node::edges).collect(),
+        kept: node.map(Node::kept).unwrap_or_default(),
         pending,
     }
 }

@@ -7,6 +7,7 @@ use super::impact::*;
 use super::providers::{provider_plan, volatile};
 use crate::inventory::{GATEWAY, Health, Held, Inventory, Node, SocketFacts, Storage};
 use crate::record::Phase;
+use crate::report::{Fate, Impact, Proposal, Rewire};
 
 /// The capability of a provider that signs an app's users in.
 const IDENTITY: &str = "identity";
@@ -22,12 +23,13 @@ pub fn impact(inventory: &Inventory, subject: &str, proposal: &Proposal, now: i6
         Proposal::Change { plugs, volumes_left, ephemeral, public } => {
             study.change(plugs, volumes_left, ephemeral.unwrap_or(node.ephemeral), public.unwrap_or(node.public));
         }
+        Proposal::Restore { archive, data } => study.overwrite(archive, data),
         Proposal::Move { to, .. } if node.external => study.redirect(to),
         _ => study.departure(proposal, now),
     }
     let mut impact = study.impact;
     impact.consent = impact.concerns.iter().map(Concern::level).max().unwrap_or_default();
-    let is_first = |concern: &Concern| matches!(concern, Concern::EphemeralHolder { .. });
+    let is_first = |concern: &Concern| matches!(concern, Concern::EphemeralHolder { .. } | Concern::Overwritten { .. });
     // An id is made at the first create, so for what a new app can need, only its name is the same in plan and apply.
     let identity = if impact.concerns.iter().all(is_first) { subject } else { &node.id };
     let count =
@@ -224,7 +226,7 @@ impl<'a> Study<'a> {
             (is_forced && !lost.is_empty() && !node.ephemeral).then_some(Concern::VolatileLost { data: lost }),
             match proposal {
                 _ if node.ephemeral => None,
-                Proposal::Purge if self.impact.data.iter().any(|datum| datum.fate == Fate::Deleted) => {
+                Proposal::Purge if self.impact.deletes() => {
                     let deleted = self.impact.data.iter().filter(|datum| datum.fate == Fate::Deleted);
                     Some(Concern::Deleted { data: deleted.map(|datum| datum.what.replace('`', "")).collect() })
                 }
@@ -254,6 +256,17 @@ impl<'a> Study<'a> {
                 renewal,
             });
         }
+    }
+
+    /// What its consumers keep in it goes back in time too.
+    fn overwrite(&mut self, archive: &str, data: &[String]) {
+        if data.is_empty() {
+            return;
+        }
+        self.trace_consumers(Vec::new(), Effect::Changes);
+        data.iter().for_each(|name| self.note(format!("`{name}`"), self.subject, "the target", Fate::Deleted));
+        self.entrusted().into_iter().for_each(|(owner, held)| self.note_holding(owner, held, Fate::Deleted));
+        self.impact.concerns.push(Concern::Overwritten { archive: archive.into(), data: data.into() });
     }
 
     /// A connection leads somewhere else. Whether its consumers' data is there cannot be seen from here.

@@ -66,6 +66,7 @@ impl Display for Concern {
             Self::BecomesEphemeral { data } => {
                 write!(f, "It becomes ephemeral, so destroying or replacing it deletes {}.", list(data))
             }
+            Self::Overwritten { data, .. } => write!(f, "The archive replaces what is now in {}.", list(data)),
             Self::Deleted { data } => write!(f, "This is deleted for good: {}.", list(data)),
         }
     }

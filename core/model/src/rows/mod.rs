@@ -113,3 +113,21 @@ impl MergedRows {
         (Rows { integrations: integrations.table, hosts: hosts.table, ports: ports.table, vars: vars.table }, warnings)
     }
 }
+
+/// What a merge did to one row, or with one removal.
+#[derive(Clone, Debug, Serialize)]
+pub struct RowReport {
+    pub map: &'static str,
+    pub key: String,
+    pub outcome: Outcome,
+}
+
+impl MergedRows {
+    pub fn report(&self) -> Vec<RowReport> {
+        fn of<K: Kind>(merged: &Merged<K>) -> Vec<RowReport> {
+            let row = |entry: &Entry<K>| RowReport { map: K::MAP, key: entry.key.to_string(), outcome: entry.outcome };
+            merged.report.iter().map(row).collect()
+        }
+        [of(&self.integrations), of(&self.hosts), of(&self.ports), of(&self.vars)].concat()
+    }
+}

@@ -1,5 +1,7 @@
 //! What an app needs and offers: its plug files, its socket files and `plugwire.yaml`.
 
+mod contract;
+mod fields;
 mod read;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +14,8 @@ use crate::inventory::Storage;
 use crate::needs::Need;
 use crate::template::{Context, Template};
 use crate::text::list;
+
+pub use contract::{Contract, Probe, Trial};
 
 /// A program and its arguments. It is never a template: values reach it as environment variables.
 pub type Command = Vec<String>;
@@ -27,8 +31,12 @@ pub struct Wiring {
     pub jobs: BTreeMap<String, Place>,
     /// What the app needs wherever it is deployed.
     pub needs: Vec<Need>,
-    /// As a catalogue entry, it is run once for each app.
-    pub per_app: bool,
+    /// As a catalogue entry, it is run once for each edge.
+    pub per_edge: bool,
+    /// It describes something outside the target, and is only a source for connections.
+    pub outside: bool,
+    /// By service: whether a new image may open the data that is there.
+    pub preflight: BTreeMap<String, (Command, Place)>,
     /// What it keeps, and where. `None` where it does not say.
     pub data: Option<BTreeMap<String, Storage>>,
     pub memory: Option<u64>,
@@ -58,11 +66,22 @@ pub enum Hook {
     Dump,
     Restore,
     Shell,
+    /// Whether a connection's values work. It has no login.
+    Check,
 }
 
 impl Hook {
-    pub const ALL: [Hook; 8] =
-        [Self::Grant, Self::Revoke, Self::Purge, Self::Verify, Self::Logins, Self::Dump, Self::Restore, Self::Shell];
+    pub const ALL: [Hook; 9] = [
+        Self::Grant,
+        Self::Revoke,
+        Self::Purge,
+        Self::Verify,
+        Self::Logins,
+        Self::Dump,
+        Self::Restore,
+        Self::Shell,
+        Self::Check,
+    ];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -79,6 +98,8 @@ pub struct Socket {
     pub function: Option<String>,
     /// The params that its hooks read. Without a list, any are passed on.
     pub params: Option<Vec<String>>,
+    /// The values that a connection takes, and whether each is required. Without a list, any.
+    pub values: Option<BTreeMap<String, bool>>,
     pub hooks: BTreeMap<Hook, Command>,
     pub outputs: Templates,
     pub env: Templates,
@@ -116,7 +137,7 @@ impl Plug {
     pub(crate) fn is_required(&self, context: &Context) -> Result<bool> {
         let Some(condition) = &self.required else { return Ok(false) };
         let text = condition.render(context)?;
-        read::truth(&text).ok_or_else(|| {
+        fields::truth(&text).ok_or_else(|| {
             Diagnostic::error(Code::WiringInvalid, "`required` gives neither true nor false")
                 .detail(format!("It gives {text:?}. Write a condition, such as \"{{{{ not vars.NAME }}}}\"."))
                 .at(condition.place.as_ref().unwrap_or(&self.place))

@@ -2,27 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
-
-use super::{Command, Hook, Plug, Socket, Templates, Wiring};
-use crate::code::Code;
-use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+use super::fields::{Fields, checked, command, each, flag, invalid, table, text, word};
+use super::{Hook, Plug, Socket, Templates, Wiring};
+use crate::diagnostic::{Diagnostics, Result};
 use crate::files::Files;
 use crate::identity::{check_variable, check_word};
 use crate::template::Template;
-use crate::text::list;
-use crate::yaml::{self, Node, Value};
+use crate::yaml::{Node, Value};
 
 const SECRET_LENGTHS: std::ops::RangeInclusive<usize> = 16..=64;
 const SECRET_LENGTH: usize = 48;
 
-enum Role<'a> {
+pub(super) enum Role<'a> {
     Plug(&'a str),
     Socket(&'a str),
+    Contract(&'a str),
     Manifest,
 }
 
-fn role(file: &str) -> Option<Role<'_>> {
+pub(super) fn role(file: &str) -> Option<Role<'_>> {
     let (stem, extension) = file.rsplit_once('.')?;
     // macOS leaves `._name` files beside others in archives and on shares.
     if !["yaml", "yml"].contains(&&*extension.to_ascii_lowercase()) || file.starts_with("._") || file.contains('/') {
@@ -31,6 +29,7 @@ fn role(file: &str) -> Option<Role<'_>> {
     match stem.rsplit_once('.') {
         Some((name, kind)) if kind.eq_ignore_ascii_case("plug") => Some(Role::Plug(name)),
         Some((name, kind)) if kind.eq_ignore_ascii_case("socket") => Some(Role::Socket(name)),
+        Some((name, kind)) if kind.eq_ignore_ascii_case("contract") => Some(Role::Contract(name)),
         _ => stem.eq_ignore_ascii_case("plugwire").then_some(Role::Manifest),
     }
 }
@@ -41,15 +40,14 @@ impl Wiring {
         let mut wiring = Self::default();
         let mut errors = Diagnostics::default();
         for file in names {
-            let Some(role) = role(file) else { continue };
-            let root = files.text(file).and_then(|text| yaml::parse(file, &text.unwrap_or_default()));
-            let Some(mut fields) = errors.keep(root.and_then(Fields::new)) else { continue };
+            let Some(role) = role(file).filter(|role| !matches!(role, Role::Contract(_))) else { continue };
+            let Some(mut fields) = errors.keep(Fields::read(files, file)) else { continue };
             let repeated = match role {
                 Role::Plug(name) => wiring.plugs.insert(name.into(), plug(name, &mut fields)).is_some(),
                 Role::Socket(name) => {
                     socket(name, &mut fields).is_some_and(|socket| wiring.sockets.insert(name.into(), socket).is_some())
                 }
-                Role::Manifest => {
+                Role::Manifest | Role::Contract(_) => {
                     manifest(&mut wiring, &mut fields);
                     false
                 }
@@ -95,7 +93,12 @@ fn socket(name: &str, fields: &mut Fields) -> Option<Socket> {
     let env = fields.take("env", |node| table(node, check_variable, template)).unwrap_or_default();
     let outputs = outputs.unwrap_or_default();
     let function = fields.take("function", |node| text(node).map(String::from));
-    Some(Socket { service: service?, port: port?, provides, holds_data, function, params, hooks, outputs, env })
+    let is_required = |node: &Node| match text(node)? {
+        word @ ("required" | "optional") => Ok(word == "required"),
+        _ => Err(invalid(&node.place, "expected `required` or `optional`", "Write one of the two.")),
+    };
+    let values = fields.take("values", |node| table(node, check_variable, is_required));
+    Some(Socket { service: service?, port: port?, provides, holds_data, function, params, values, hooks, outputs, env })
 }
 
 fn manifest(wiring: &mut Wiring, fields: &mut Fields) {
@@ -115,7 +118,11 @@ fn manifest(wiring: &mut Wiring, fields: &mut Fields) {
     let need =
         |node: &Node| text(node)?.parse().map_err(|errors: Diagnostics| errors.map(|error| error.at(&node.place)));
     wiring.needs = fields.take("needs", |node| each(node, need)).unwrap_or_default();
-    wiring.per_app = fields.take("per_app", flag).unwrap_or(false);
+    wiring.per_edge = fields.take("per_edge", flag).unwrap_or(false);
+    wiring.outside = fields.take("outside", flag).unwrap_or(false);
+    let placed = |node: &Node| Ok((command(node)?, node.place.clone()));
+    let preflight = fields.take("preflight", |node| table(node, |name| check_word("service", name), placed));
+    wiring.preflight = preflight.unwrap_or_default();
     let storage = |node: &Node| {
         let advice = "Write `volume`, `container` or `memory`.";
         serde_json::from_value(text(node)?.into())
@@ -128,82 +135,7 @@ fn manifest(wiring: &mut Wiring, fields: &mut Fields) {
     });
 }
 
-/// One file's top-level keys. Whatever is not taken is an error.
-struct Fields {
-    place: Place,
-    entries: IndexMap<String, Node>,
-    known: Vec<String>,
-    errors: Diagnostics,
-}
-
-impl Fields {
-    fn new(root: Node) -> Result<Self> {
-        let entries = match root.value {
-            Value::Mapping(entries) => entries,
-            Value::Null => IndexMap::new(),
-            _ => return Err(invalid(&root.place, "the file is not a mapping", "Write `key: value` lines.")),
-        };
-        Ok(Self { place: Place::file(&root.place.file), entries, known: Vec::new(), errors: Diagnostics::default() })
-    }
-
-    fn check_name(&mut self, what: &str, name: &str) {
-        self.errors.keep(check_word(what, name).map_err(|errors| errors.map(|error| error.at(&self.place))));
-    }
-
-    fn take<T>(&mut self, key: &str, read: impl FnOnce(&Node) -> Result<T>) -> Option<T> {
-        self.known.push(key.into());
-        let node = self.entries.shift_remove(key).filter(|node| !matches!(node.value, Value::Null))?;
-        self.errors.keep(read(&node))
-    }
-
-    fn need<T>(&mut self, key: &str, read: impl FnOnce(&Node) -> Result<T>) -> Option<T> {
-        if self.entries.get(key).is_none_or(|node| matches!(node.value, Value::Null)) {
-            self.errors.extend(invalid(&self.place, &format!("`{key}` is missing"), "Add it."));
-        }
-        self.take(key, read)
-    }
-
-    fn finish(mut self) -> Diagnostics {
-        let advice = format!("The keys of this file: {}.", list(&self.known));
-        for (key, node) in self.entries.iter().filter(|(key, _)| !key.starts_with("x-")) {
-            self.errors.extend(invalid(&node.place, &format!("unknown key `{key}`"), &advice));
-        }
-        self.errors
-    }
-}
-
-fn invalid(place: &Place, summary: &str, advice: &str) -> Diagnostics {
-    Diagnostic::error(Code::WiringInvalid, summary).detail(advice).at(place).into()
-}
-
-fn text(node: &Node) -> Result<&str> {
-    match &node.value {
-        Value::Scalar(text) => Ok(text),
-        _ => Err(invalid(&node.place, "expected one value", "Write text. Put a template in quotes: \"{{ url }}\".")),
-    }
-}
-
-fn checked(node: &Node, text: &str, check: impl Fn(&str) -> Result<()>) -> Result<String> {
-    check(text).map(|()| text.into()).map_err(|errors| errors.map(|error| error.at(&node.place)))
-}
-
-fn word(what: &str, node: &Node) -> Result<String> {
-    checked(node, text(node)?, |text| check_word(what, text))
-}
-
-pub(super) fn truth(text: &str) -> Option<bool> {
-    match &*text.trim().to_ascii_lowercase() {
-        "true" | "yes" => Some(true),
-        "false" | "no" => Some(false),
-        _ => None,
-    }
-}
-
-fn flag(node: &Node) -> Result<bool> {
-    truth(text(node)?).ok_or_else(|| invalid(&node.place, "expected true or false", "Write one of the two."))
-}
-
-fn template(node: &Node) -> Result<Template> {
+pub(super) fn template(node: &Node) -> Result<Template> {
     Template::new(&encode_user_info(text(node)?), &node.place)
 }
 
@@ -225,31 +157,5 @@ fn encode_user_info(source: &str) -> String {
             false => format!("{{{{ ({}) | urlencode }}}}", expression.trim_matches('-')),
         };
         rest = after;
-    }
-}
-
-/// A list, or one value standing for a list of one.
-fn each<T>(node: &Node, read: impl Fn(&Node) -> Result<T>) -> Result<Vec<T>> {
-    match &node.value {
-        Value::Sequence(items) => items.iter().map(read).collect(),
-        _ => Ok(vec![read(node)?]),
-    }
-}
-
-fn table<T>(
-    node: &Node,
-    check_key: impl Fn(&str) -> Result<()>,
-    read: impl Fn(&Node) -> Result<T>,
-) -> Result<BTreeMap<String, T>> {
-    let Value::Mapping(entries) = &node.value else {
-        return Err(invalid(&node.place, "expected a mapping", "Write `name: value` entries."));
-    };
-    entries.iter().map(|(key, node)| Ok((checked(node, key, &check_key)?, read(node)?))).collect()
-}
-
-fn command(node: &Node) -> Result<Command> {
-    match &node.value {
-        Value::Sequence(words) if !words.is_empty() => each(node, |node| text(node).map(String::from)),
-        _ => Err(invalid(&node.place, "a command is a list", "Write `[program, argument]` or `[sh, -c, 'script']`.")),
     }
 }

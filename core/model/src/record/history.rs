@@ -1,0 +1,48 @@
+//! What an app has been through, and what it takes to go one step back.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{App, Image, Revision, Spec};
+use crate::report::Interface;
+
+/// Every refresh reads them, so they are few and short.
+const EVENTS: usize = 20;
+const EVENT_CHARACTERS: usize = 160;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Unix time, by the engine's clock.
+    pub at: u64,
+    pub by: Interface,
+    pub verb: String,
+    pub succeeded: bool,
+    pub summary: String,
+}
+
+/// The revision before the applied one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Previous {
+    pub spec: Spec,
+    pub images: BTreeMap<String, Image>,
+    /// The digest of a blob with the content of the files that its successor replaced.
+    pub files: Option<String>,
+}
+
+impl Previous {
+    pub fn of(revision: &Revision) -> Self {
+        let images = revision.shape.services.iter().map(|(name, service)| (name.clone(), service.image.clone()));
+        Self { spec: revision.spec.clone(), images: images.collect(), files: None }
+    }
+}
+
+impl App {
+    pub fn note(&mut self, mut event: Event) {
+        if let Some((end, _)) = event.summary.char_indices().nth(EVENT_CHARACTERS) {
+            event.summary.replace_range(end.., "…");
+        }
+        self.events.push(event);
+        self.events.drain(..self.events.len().saturating_sub(EVENTS));
+    }
+}
