@@ -1,0 +1,4 @@
+data:
+  logs: volume
+  logins: volume
+memory: 192m

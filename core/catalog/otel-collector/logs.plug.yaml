@@ -1,0 +1,3 @@
+# Where logs go.
+services: [otel-collector]
+env: {}

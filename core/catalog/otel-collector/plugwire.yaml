@@ -1,0 +1,3 @@
+data:
+  logins: volume
+memory: 96m

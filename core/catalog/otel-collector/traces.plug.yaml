@@ -1,0 +1,3 @@
+# Where traces go.
+services: [otel-collector]
+env: {}

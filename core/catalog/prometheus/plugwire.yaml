@@ -1,0 +1,5 @@
+generate: [SCRAPER_TOKEN]
+data:
+  series: volume
+  logins: volume
+memory: 128m

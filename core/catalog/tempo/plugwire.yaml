@@ -1,0 +1,4 @@
+data:
+  traces: volume
+  logins: volume
+memory: 256m
