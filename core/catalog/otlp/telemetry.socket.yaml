@@ -1,0 +1,24 @@
+# An endpoint that takes OTLP over HTTP. All consumers share its headers.
+service: caddy
+port: 4318
+provides: [otlp]
+function: the delivery of its telemetry
+holds_data: false
+params: []
+values:
+  endpoint: required
+  headers: optional
+  ca: optional
+
+outputs:
+  type: otlp
+  endpoint: "{{ (vars.endpoint or secrets.endpoint) | trim('/') }}"
+  headers: "{{ vars.headers or secrets.headers or '' }}"
+  ca: "{{ vars.ca or secrets.ca or '' }}"
+
+env:
+  OTEL_EXPORTER_OTLP_ENDPOINT: "{{ endpoint }}"
+  OTEL_EXPORTER_OTLP_PROTOCOL: http/protobuf
+  OTEL_EXPORTER_OTLP_HEADERS: "{{ headers }}"
+
+check: [sh, /plugwire/check.sh]
