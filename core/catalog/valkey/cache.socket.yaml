@@ -1,0 +1,29 @@
+# An instance of the edge's own evicts the least recently used keys. A shared one cannot: it would evict everyone's.
+service: valkey
+port: 6379
+function: its cache
+holds_data: false
+params: [max_memory, keyspace_events]
+
+outputs:
+  type: redis
+  url: "redis://{{ user }}:{{ password }}@{{ host }}:{{ port }}"
+  prefix: "{% if not sole %}{{ name }}:{% endif %}"
+
+env:
+  REDIS_URL: "{{ url }}"
+  REDIS_HOST: "{{ host }}"
+  REDIS_PORT: "{{ port }}"
+  REDIS_USERNAME: "{{ user }}"
+  REDIS_PASSWORD: "{{ password }}"
+  REDIS_PREFIX: "{{ prefix }}"
+  VALKEY_URL: "{{ url }}"
+
+grant: [/plugwire/valkey.sh, grant, cache]
+revoke: [/plugwire/valkey.sh, revoke]
+purge: [/plugwire/valkey.sh, purge]
+logins: [/plugwire/valkey.sh, logins]
+verify: [/plugwire/valkey.sh, verify]
+dump: [/plugwire/valkey.sh, dump]
+restore: [/plugwire/valkey.sh, restore]
+shell: [/plugwire/valkey.sh, shell]
