@@ -1,0 +1,4 @@
+generate: [ADMIN_SECRET_KEY]
+data:
+  objects: volume
+memory: 128m

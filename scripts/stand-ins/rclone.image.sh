@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Sourced by scripts/stand-in.
+
+rclone_image() {
+    busybox_image
+    conda_env rclone rclone=1.73.3
+    programs "$tools/conda/rclone" "$tools/conda/rclone/bin/rclone"
+    settings+=('ENV XDG_CONFIG_HOME=/config' 'WORKDIR /data' 'ENTRYPOINT ["rclone"]' 'CMD []')
+}
