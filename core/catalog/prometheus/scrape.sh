@@ -53,7 +53,7 @@ grant)
     # Queries take a series for gone after five minutes, which must cover one missed scrape.
     number "$interval" 120 || refuse '"interval" must be a number of seconds from 1 to 120'
     case $path in [!/]* | *[!A-Za-z0-9._~:@/-]*)
-        refuse '"path" must start with / and have only letters, digits and . _ ~ : @ / -'
+        refuse '"path" must start with a slash, and may have only letters, digits and "._~:@/-"'
         ;;
     esac
     mkdir -p /front/jobs
