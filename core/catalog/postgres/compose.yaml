@@ -4,6 +4,8 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
+      # The image's own path has the major version in it, so another version would start empty beside the data.
+      PGDATA: /var/lib/postgresql/cluster
       # The image trusts loopback by default, which would let `verify` pass with any password.
       POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256
     volumes:

@@ -5,6 +5,7 @@ port: 5432
 provides: [sql]
 function: its SQL database
 params: [extensions, locale]
+values: { host: required, port: optional, user: optional, password: optional, database: optional, sslmode: optional }
 
 outputs:
   type: postgresql
@@ -32,11 +33,19 @@ x-admin: &admin |
   printf '%s' "$0" | exec psql -XqAt -v ON_ERROR_STOP=1 -v name="$PLUGWIRE_NAME" -v user="$PLUGWIRE_USER" \
     -v outside="$PLUGWIRE_VALUE_HOST" -v extensions="$PLUGWIRE_PARAM_EXTENSIONS" -v locale="$PLUGWIRE_PARAM_LOCALE"
 
+# Runs its arguments as the edge's own user.
+x-login: &login |
+  export PGHOST="$PLUGWIRE_HOST" PGPORT="$PLUGWIRE_PORT" PGDATABASE="$PLUGWIRE_NAME" PGCONNECT_TIMEOUT=10
+  export PGUSER="$PLUGWIRE_USER" PGPASSWORD="$PLUGWIRE_PASSWORD" PGSSLMODE="${PLUGWIRE_VALUE_SSLMODE:-prefer}"
+  exec "$0" "$@"
+
+check: [sh, -c, *admin, SELECT 1]
+
 grant:
   - sh
   - -c
   - *admin
-  - |
+  - &grant |
     \getenv password PLUGWIRE_PASSWORD
     SET client_min_messages = warning;
     BEGIN;
@@ -97,9 +106,17 @@ logins:
       JOIN pg_database owned ON owned.datdba = membership.roleid
       WHERE login.rolcanlogin;
 
-verify:
+verify: [sh, -c, *login, psql, -XqAtc, SELECT 1]
+shell: [sh, -c, *login, psql]
+dump: [sh, -c, *login, pg_dump, --format=custom, --no-owner, --no-privileges, --no-comments]
+
+# The dump is loaded as the edge's user, so what is in it runs with no more rights than the app has.
+restore:
   - sh
   - -c
-  - >-
-    PGPASSWORD="$PLUGWIRE_PASSWORD" PGSSLMODE="${PLUGWIRE_VALUE_SSLMODE:-prefer}" PGCONNECT_TIMEOUT=10
-    exec psql -XqAt -h "$PLUGWIRE_HOST" -p "$PLUGWIRE_PORT" -U "$PLUGWIRE_USER" -d "$PLUGWIRE_NAME" -c 'SELECT 1'
+  - |
+    sh -c "$0" 'DROP DATABASE IF EXISTS :"name" WITH (FORCE);' </dev/null && sh -c "$0" "$1" </dev/null &&
+      exec sh -c "$2" sh -c 'exec pg_restore --dbname "$PGDATABASE" --no-owner --no-privileges --single-transaction'
+  - *admin
+  - *grant
+  - *login
