@@ -1,13 +1,12 @@
 //! The provider plan, impact and consent, on inventories made by hand and at random.
 
-use plugwire_model::inventory::{Health, Held, Inventory, SocketFacts, Storage, *};
+use plugwire_model::inventory::*;
 use plugwire_model::needs::Provision;
 use plugwire_model::record::Phase;
-use plugwire_model::report::{Action, Consent, Fate, Impact, Level, Proposal, Rewire, *};
-use plugwire_model::yaml::Node;
+use plugwire_model::report::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::{Value, json};
+use serde_json::json;
 
 /// `shop` signs in at `sso`, which keeps its data in `pg`, as `wiki` does. Nobody uses `spare`.
 fn town() -> Inventory {
