@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test bench conformance soak lint generate install
+.PHONY: demo test test-swarm bench conformance soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -23,6 +23,12 @@ test:
 	@scripts/setup test
 	cargo build --workspace
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-2} cargo test --workspace
+
+# Each test starts two or three engines. They mostly wait, so three run at once, and those for both CLIs with one.
+test-swarm:
+	@scripts/setup test
+	cargo build --workspace
+	cargo test --workspace --test swarm -- --test-threads 3 --skip ::terraform
 
 # Compares how Plugwire and Docker Compose load each project under CORPUS, or else the fixtures and examples.
 conformance:

@@ -21,6 +21,9 @@ pub struct Shared {
     /// A unix://, ssh:// or tcp:// address, or a profile [default: what `docker` would use]
     #[arg(long, global = true, env = "PLUGWIRE_TARGET")]
     pub target: Option<String>,
+    /// `swarm` for the apps of the Swarm that the target manages
+    #[arg(long, global = true, env = "PLUGWIRE_MODE", default_value = "engine", value_parser = ["engine", "swarm"])]
+    mode: String,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -104,7 +107,7 @@ impl Context {
 
     pub async fn host_with(&self, options: Options) -> Result<Arc<Host>> {
         let fleet = self.fleet(options)?;
-        fleet.host(&self.target(&fleet).await?).await
+        fleet.host(&self.target(&fleet).await?.in_mode(self.shared.mode.parse()?)).await
     }
 
     /// A profile's is given once its engine has answered.

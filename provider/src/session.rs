@@ -25,12 +25,13 @@ impl Session {
         Ok(Self { config, fleet, default_target: OnceLock::new(), declared: Mutex::default() })
     }
 
-    /// The provider's value for `target`, `tenant` or `environment`.
+    /// The provider's value for `target`, `mode`, `tenant` or `environment`.
     pub fn default_of(&self, name: &str) -> Result<Value> {
         Ok(match (&self.config[name], name) {
             (Value::Null, "target") => {
                 self.default_target.get_or_init(Target::from_environment).clone()?.to_string().into()
             }
+            (Value::Null, "mode") => "engine".into(),
             (Value::Null, _) => "default".into(),
             (set, _) => set.clone(),
         })
@@ -44,7 +45,7 @@ impl Session {
     pub fn is_known(&self) -> bool {
         self.config
             .entries()
-            .all(|(name, value)| ["target", "tenant", "environment"].contains(&name) || value.is_known())
+            .all(|(name, value)| ["target", "mode", "tenant", "environment"].contains(&name) || value.is_known())
     }
 
     /// Notes that the resource with this mark declares `what`. Gives `false` if another already does.

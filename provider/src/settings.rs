@@ -39,6 +39,11 @@ pub fn schema() -> Schema {
                 Text,
                 "The engine: `unix://`, `ssh://` or `tcp://` with TLS. Default: what the `docker` command would use.",
             ),
+            optional(
+                "mode",
+                Text,
+                "`engine` (the default), or `swarm` to run apps across the Swarm that `target` manages.",
+            ),
             optional("tenant", Text, "The tenant of resources that name none. Default: `default`."),
             optional("environment", Text, "The environment of resources that name none. Default: `default`."),
             optional(
@@ -56,7 +61,11 @@ pub fn schema() -> Schema {
                 TextMap,
                 "Images to use in place of the usual ones, by name: `caddy`, `busybox` or a built-in.",
             ),
-            optional("subnet_pool", Text, "The IPv4 range that networks' subnets come from. Default: `10.213.0.0/16`."),
+            optional(
+                "subnet_pool",
+                Text,
+                "The IPv4 range that networks' subnets come from on a single engine. Default: `10.213.0.0/16`.",
+            ),
             optional(
                 "registry_auth",
                 ObjectMap(login),
@@ -109,6 +118,7 @@ pub fn read(config: &Value) -> Result<Options> {
     let mut errors = Diagnostics::default();
     let mut options = Options::default();
     errors.keep(parsed::<Target>(config, "target"));
+    errors.keep(parsed::<plugwire_model::swarm::Mode>(config, "mode"));
     errors.keep(parsed::<Name>(config, "tenant"));
     errors.keep(parsed::<Name>(config, "environment"));
 

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::{env, panic, thread};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
@@ -17,6 +17,8 @@ use crate::{Output, Running, repo_path};
 pub struct Bed {
     engine: Mutex<Child>,
     network: File,
+    /// The namespace of the switch that joins it to other engines.
+    switch: OnceLock<File>,
     root: PathBuf,
     scratch: PathBuf,
 }
@@ -56,7 +58,7 @@ impl Bed {
         let network = File::open(format!("/proc/{}/ns/net", engine.id())).unwrap();
         let scratch = root.join("scratch");
         fs::create_dir(&scratch).unwrap();
-        Bed { engine: Mutex::new(engine), network, root, scratch }
+        Bed { engine: Mutex::new(engine), network, switch: OnceLock::new(), root, scratch }
     }
 
     fn enter(&self) {
@@ -108,6 +110,20 @@ impl Bed {
         let mut engine = self.engine.lock().unwrap();
         writeln!(engine.stdin.as_mut().unwrap(), "reboot").unwrap();
         await_ready(&mut engine);
+    }
+
+    /// Ends the engine and its containers at once, as when a machine loses power.
+    pub fn kill(&self) {
+        self.engine.lock().unwrap().wait().unwrap();
+    }
+
+    /// A process in its network namespace.
+    pub(crate) fn pid(&self) -> u32 {
+        self.engine.lock().unwrap().id()
+    }
+
+    pub(crate) fn keep(&self, switch: File) {
+        self.switch.set(switch).expect("an engine is in one Swarm");
     }
 
     pub(crate) fn socket(&self) -> PathBuf {

@@ -81,7 +81,7 @@ impl Host {
 
     fn subnets(&self, world: &World) -> Finding {
         const ENOUGH: usize = 256;
-        let (pool, trial) = (self.options.subnet_pool, crate::subnets::Reserved::default());
+        let (pool, trial) = (self.options.subnet_pool, crate::runtime::Reserved::default());
         let free = std::iter::from_fn(|| trial.take(pool, 27, &world.networks)).take(ENOUGH).count();
         let count = if free == ENOUGH { format!("at least {free}") } else { free.to_string() };
         let evidence = format!(

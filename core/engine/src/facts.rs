@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use bollard::models::ContainerInspectResponse;
 use futures_util::future::try_join_all;
 use plugwire_model::compose::PullPolicy;
 use plugwire_model::diagnostic::Result;
-use plugwire_model::digest;
 use plugwire_model::identity::Party;
 use plugwire_model::inventory::Inventory;
 use plugwire_model::offer::Offer;
@@ -16,12 +15,13 @@ use plugwire_model::plan::Reason;
 use plugwire_model::record::{App, Edge, LoginState};
 use plugwire_model::report::{Consent, ProviderPlan, provider_plan};
 use plugwire_model::wiring::Hook;
-use plugwire_model::world::{Facts, World};
+use plugwire_model::world::{Container, Facts, World, label};
 use tokio::sync::OnceCell;
 
 use crate::gateway::Served;
 use crate::hooks::serving_container;
 use crate::host::Host;
+use crate::runtime::Closer;
 use crate::share::PerKey;
 
 /// One look at the target, and the closer looks that were taken with it.
@@ -32,6 +32,9 @@ pub struct Snapshot {
     /// The users that each provider's socket has. `None` where it could not say.
     users: PerKey<(String, String), OnceCell<Option<BTreeSet<String>>>>,
     pub served: OnceCell<Option<Served>>,
+    /// Set by a run that looks at one app after another. From the second on, it looks at all containers at once.
+    is_toured: AtomicBool,
+    closer: OnceCell<BTreeMap<String, Closer>>,
     /// By the app's id.
     pub drift: PerKey<String, OnceCell<Vec<Reason>>>,
     inventory: OnceLock<Inventory>,
@@ -41,7 +44,17 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(world: World) -> Self {
         let (facts, users, served, drift, inventory, providers) = Default::default();
-        Self { world, facts, users, served, drift, inventory, providers }
+        Self {
+            world,
+            facts,
+            users,
+            served,
+            is_toured: false.into(),
+            closer: OnceCell::new(),
+            drift,
+            inventory,
+            providers,
+        }
     }
 
     pub fn inventory(&self) -> &Inventory {
@@ -58,54 +71,43 @@ impl Snapshot {
     }
 }
 
-/// A digest of the settings that `docker update` can change under a running container.
-pub fn fingerprint(container: &ContainerInspectResponse) -> String {
-    let config = container.host_config.clone().unwrap_or_default();
-    let restart = config.restart_policy.unwrap_or_default();
-    // Engine versions differ in how they write "not set".
-    let policy = restart.name.map(|name| name.to_string()).filter(|name| !["", "no"].contains(&&**name));
-    let numbers = [
-        restart.maximum_retry_count,
-        config.memory,
-        config.memory_reservation,
-        config.memory_swap,
-        config.nano_cpus,
-        config.cpu_shares,
-        config.cpu_quota,
-        config.cpu_period,
-        config.pids_limit,
-        config.blkio_weight.map(i64::from),
-    ];
-    let sets = [config.cpuset_cpus, config.cpuset_mems].map(Option::unwrap_or_default);
-    digest::short(&(policy, numbers.map(|number| number.unwrap_or(0).max(0)), sets), 12)
-}
-
 impl Host {
     pub(crate) async fn facts(&self, app: &App, snapshot: &Snapshot) -> Result<Facts> {
         let gathering = || async {
             let (found, (lost_logins, unchecked_logins), moved_images, gateway_astray) = tokio::try_join!(
-                self.inspect_all(app, &snapshot.world),
+                self.look_closer(app, snapshot),
                 self.lost_logins(app, snapshot),
                 self.moved_images(app),
                 self.is_gateway_astray(app, snapshot),
             )?;
-            let ids = |is_so: &dyn Fn(&String, &ContainerInspectResponse) -> bool| {
+            let ids = |is_so: &dyn Fn(&String, &Closer) -> bool| {
                 found.iter().filter(|(id, found)| is_so(id, found)).map(|(id, _)| id.clone()).collect()
             };
             let altered =
-                ids(&|id, found| app.containers.get(id).is_some_and(|recorded| *recorded != fingerprint(found)));
-            let failing =
-                ids(&|_, found| found.state.as_ref().and_then(|state| state.health.as_ref()?.failing_streak) > Some(0));
+                ids(&|id, found| app.containers.get(id).is_some_and(|recorded| *recorded != found.fingerprint));
+            let failing = ids(&|_, found| found.is_failing);
             Result::<_>::Ok(Facts { altered, failing, lost_logins, unchecked_logins, moved_images, gateway_astray })
         };
         snapshot.facts.get(app.id.clone()).get_or_try_init(gathering).await.cloned()
     }
 
-    async fn inspect_all(&self, app: &App, world: &World) -> Result<Vec<(String, ContainerInspectResponse)>> {
-        let inspecting = world.containers_of(app).map(|container| async {
-            Result::<_>::Ok(self.docker.inspect(&container.id).await?.map(|found| (container.id.clone(), found)))
-        });
-        Ok(try_join_all(inspecting).await?.into_iter().flatten().collect())
+    /// For a refresh, so that its round trips do not grow with the number of apps.
+    pub(crate) async fn tour(&self, snapshot: &Snapshot) -> Result<()> {
+        if snapshot.is_toured.swap(true, Ordering::Relaxed) {
+            let managed = snapshot.world.containers.iter().filter(|found| found.labels.contains_key(label::APP));
+            let ids: Vec<_> = managed.map(|found| &*found.id).collect();
+            snapshot.closer.get_or_try_init(|| self.runtime.look_closer(&ids)).await?;
+        }
+        Ok(())
+    }
+
+    async fn look_closer(&self, app: &App, snapshot: &Snapshot) -> Result<BTreeMap<String, Closer>> {
+        let ids: Vec<_> = snapshot.world.containers_of(app).map(|found| &*found.id).collect();
+        let known = |id: &&str| Some((id.to_string(), snapshot.closer.get()?.get(*id)?.clone()));
+        match ids.iter().map(known).collect() {
+            Some(all) => Ok(all),
+            None => self.runtime.look_closer(&ids).await,
+        }
     }
 
     /// The users that are lost, and the plugs of which a hook failed to say.
@@ -126,10 +128,13 @@ impl Host {
             return Ok(Some(false));
         };
         let service = offer.socket(&edge.socket).map_or("", |socket| &socket.service);
-        let Some(container) = serving_container(&world.containers, provider, service) else { return Ok(Some(false)) };
+        // Reaching another node of a Swarm takes a job, and a refresh starts nothing.
+        let Some(id) = serving_container(&world.containers, provider, service).and_then(Container::local) else {
+            return Ok(Some(false));
+        };
         if let Some(command) = offer.hook(&edge.socket, Hook::Logins) {
             let listing = || async {
-                let exit = self.look_with(&container.id, command, &BTreeMap::new()).await?;
+                let exit = self.look_with(id, command, &BTreeMap::new()).await?;
                 Result::<_>::Ok(
                     exit.filter(|exit| exit.is_success())
                         .map(|exit| exit.output.lines().map(|user| user.trim().to_owned()).collect()),
@@ -139,7 +144,7 @@ impl Host {
             return Ok(users.get_or_try_init(listing).await?.as_ref().map(|users| !users.contains(&edge.user)));
         }
         let Some(command) = offer.hook(&edge.socket, Hook::Verify) else { return Ok(Some(false)) };
-        let exit = self.look_with(&container.id, command, &offer.hook_env(Some(login), &edge.params)?).await?;
+        let exit = self.look_with(id, command, &offer.hook_env(Some(login), &edge.params)?).await?;
         Ok(exit.map(|exit| !exit.is_success()))
     }
 

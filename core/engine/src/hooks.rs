@@ -10,6 +10,7 @@ use plugwire_model::minting::OneShot;
 use plugwire_model::offer::{Offer, Texts};
 use plugwire_model::record::{App, Connection, Edge, Endpoint, Key, Login, Records};
 use plugwire_model::secret::Redactor;
+use plugwire_model::swarm::unsupported;
 use plugwire_model::wiring::Hook;
 use plugwire_model::world::{Container, State, label};
 use serde_json::json;
@@ -30,6 +31,14 @@ pub fn serving_container<'a>(containers: &'a [Container], provider: &App, servic
     let running = containers.iter().filter(|found| matches!(found.state, State::Running | State::Unhealthy));
     let candidates = running.filter(|found| found.service() == service && found.belongs_to(provider));
     candidates.min_by_key(|found| (!provider.containers.contains_key(&found.id), &found.name))
+}
+
+/// The container's id for a stream, which only the engine that runs it can carry.
+pub fn at_hand(container: &Container) -> Result<&str> {
+    container.local().ok_or_else(|| {
+        let advice = "Set the target to a manager that runs one of its tasks, or use `docker exec` on such a node.";
+        unsupported(&format!("a stream to `{}` on another node", container.name), advice).into()
+    })
 }
 
 /// The provider and the login of an edge.
@@ -112,7 +121,13 @@ impl Host {
                 return Ok(exit);
             }
             let key = Key::Party(offer.party());
-            let is_changing = async { Result::<_>::Ok(self.store.record(&self.docker, &key).await?.is_leased(&key)) };
+            let is_changing = async {
+                let is_returning = |found: &Container| found.waiting().is_some();
+                Result::<_>::Ok(
+                    self.record(&key).await?.is_leased(&key)
+                        || self.runtime.containers_of(offer.id()).await?.iter().any(is_returning),
+                )
+            };
             if exit.is_some() && retries.again().await? || is_changing.await? && patience.again().await? {
                 continue;
             }
@@ -122,9 +137,9 @@ impl Host {
 
     /// `None` if the service has no running container.
     async fn run_inside(&self, provider: &App, service: &str, command: &[String], env: &Texts) -> Result<Option<Exit>> {
-        let containers = self.containers_labelled(&provider.id).await?;
+        let containers = self.runtime.containers_of(&provider.id).await?;
         let Some(container) = serving_container(&containers, provider, service) else { return Ok(None) };
-        self.docker.exec(&container.id, command, env).await.map(Some)
+        self.runtime.exec(&container.id, command, env).await.map(Some)
     }
 
     async fn run_outside(
@@ -191,11 +206,11 @@ impl Host {
         let (command, env) = ([command, arguments].concat(), offer.hook_env(Some(login), &edge.params)?);
         match offer {
             Offer::App(provider, _) => {
-                let containers = self.containers_labelled(&provider.id).await?;
+                let containers = self.runtime.containers_of(&provider.id).await?;
                 let service = offer.socket(&edge.socket).map_or("", |socket| &socket.service);
                 let container =
                     serving_container(&containers, provider, service).ok_or_else(|| provider_down(offer))?;
-                self.docker.converse(&container.id, &command, &env, console).await
+                self.docker.converse(at_hand(container)?, &command, &env, console).await
             }
             Offer::Connection(_, endpoint) => {
                 let helper = self.outside_helper(endpoint).await?;
@@ -231,13 +246,11 @@ impl Host {
 
     /// One that a killed run left behind holds the connection's secrets.
     pub(crate) async fn remove_hook_containers(&self, connection_id: &str) -> Result<()> {
-        for container in self.containers_labelled(connection_id).await?.iter().filter(|found| found.owner().is_some()) {
+        for container in
+            self.docker.containers_labelled(connection_id).await?.iter().filter(|found| found.owner().is_some())
+        {
             self.docker.remove_container(&container.id, &container.name, true).await?;
         }
         Ok(())
-    }
-
-    pub(crate) async fn containers_labelled(&self, owner_id: &str) -> Result<Vec<Container>> {
-        self.docker.containers(&[("label", &format!("{}={owner_id}", label::ID))]).await
     }
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostics, Result};
+use plugwire_model::identity::Address;
 use plugwire_model::record::{App, Records};
 use plugwire_model::secret::Redactor;
+use plugwire_model::swarm::{Mode, unsupported};
 use plugwire_model::world::World;
 use tokio::time::Instant;
 
@@ -16,9 +18,9 @@ use crate::docker::Docker;
 use crate::facts::Snapshot;
 use crate::inspect::Planned;
 use crate::options::Options;
-use crate::share::{Batched, PerKey, lock};
-use crate::store::{Blobs, NOT_A_BLOB, Store};
-use crate::subnets::Reserved;
+use crate::runtime::Runtime;
+use crate::share::{Batched, PerKey, entropy, lock};
+use crate::store::{Blobs, Store};
 use crate::target::{Target, Way};
 
 /// How long a remote host may take to come up before something is created on it.
@@ -88,10 +90,12 @@ impl Target {
 }
 
 pub struct Host {
-    pub(crate) docker: Docker,
+    /// The target's own engine. On a Swarm, what runs apps goes through `runtime`.
+    pub(crate) docker: Arc<Docker>,
+    pub(crate) runtime: Box<dyn Runtime>,
     pub(crate) options: Arc<Options>,
     pub(crate) store: Store,
-    pub(crate) subnets: Reserved,
+
     pub(crate) planned: Mutex<Planned>,
     pub(crate) gateway_syncs: Batched<()>,
     pub(crate) image_turns: PerKey<String, tokio::sync::Mutex<()>>,
@@ -100,11 +104,13 @@ pub struct Host {
 
 impl Host {
     fn new(docker: Docker, options: Arc<Options>) -> Self {
-        let (store, subnets, planned, gateway_syncs, image_turns, snapshots) = Default::default();
-        Self { docker, options, store, subnets, planned, gateway_syncs, image_turns, snapshots }
+        let docker = Arc::new(docker);
+        let runtime = crate::runtime::open(&docker, &options);
+        let (store, planned, gateway_syncs, image_turns, snapshots) = Default::default();
+        Self { docker, runtime, options, store, planned, gateway_syncs, image_turns, snapshots }
     }
 
-    /// The target as it is now. It takes three requests, however much runs there.
+    /// The target as it is now.
     pub(crate) async fn observe(&self) -> Result<Arc<Snapshot>> {
         self.snapshots.run(Some(Instant::now()), self.look()).await
     }
@@ -121,12 +127,10 @@ impl Host {
 
     /// The lists are taken side by side, so a container that comes or goes meanwhile may seem to have no record.
     async fn look(&self) -> Result<Arc<Snapshot>> {
-        let docker = &self.docker;
         let mut unrecorded = None;
         loop {
-            let ((records, volumes), containers, networks) =
-                tokio::try_join!(self.store.read(docker, &NOT_A_BLOB), docker.containers(&[]), docker.networks())?;
-            let world = World { records, containers, networks, volumes };
+            let (filed, world) = self.runtime.look().await?;
+            let world = World { records: self.parse_records(filed)?, ..world };
             let now: BTreeSet<_> = world.unrecorded(&world.records).map(String::from).collect();
             if now.is_empty() || unrecorded.replace(now.clone()) == Some(now) {
                 return Ok(Arc::new(Snapshot::new(world)));
@@ -134,12 +138,17 @@ impl Host {
         }
     }
 
-    pub(crate) async fn records(&self) -> Result<Records> {
-        self.store.records(&self.docker).await
+    pub(crate) fn new_app(&self, address: &Address) -> App {
+        App { mode: self.docker.target.mode, ..App::new(address.clone(), &entropy()) }
+    }
+
+    /// Refuses, on a Swarm, what needs the engine that has the data.
+    pub(crate) fn check_single(&self, what: &str, advice: &str) -> Result<()> {
+        (self.docker.target.mode == Mode::Engine).then_some(()).ok_or_else(|| unsupported(what, advice).into())
     }
 
     pub(crate) fn blobs<'a>(&'a self, app: &'a App) -> Blobs<'a> {
-        Blobs { docker: &self.docker, owner: &app.id }
+        Blobs { ledger: &*self.runtime, owner: &app.id }
     }
 
     /// Masks every secret that the records hold, since a provider's log may quote a consumer's password.

@@ -28,7 +28,7 @@ impl Host {
                 .pinned(service, &wanted)
                 .filter(|_| keep_pins && (wanted.policy != PullPolicy::Always || source.is_none()));
             if let Some(pinned) = pinned
-                && self.docker.image(&pinned.id, None).await?.is_some()
+                && self.runtime.has_image(&pinned.id).await?
             {
                 return Ok((service.to_owned(), pinned));
             }
@@ -67,12 +67,12 @@ impl Host {
             Diagnostic::error(Code::ImageUnavailable, format!("the target does not have the image {reference}"))
                 .detail("Load it there, or allow pulling with `pull_policy`.")
         })?;
-        let config = found.config.unwrap_or_default();
+        let (id, config) = (self.runtime.pin(reference, &found), found.config.unwrap_or_default());
         let sorted = |list: Option<Vec<String>>| {
             list.into_iter().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
         };
         Ok(Image {
-            id: found.id,
+            id,
             user: config.user.unwrap_or_default(),
             volumes: sorted(config.volumes),
             exposed: sorted(config.exposed_ports),
@@ -87,9 +87,11 @@ impl Host {
             Err(errors) if errors.has(Code::EngineRefused) => None,
             other => other?,
         };
-        let (Some(published), Some(local)) = (published, self.docker.image(&image.id, None).await?) else {
-            return Ok(false);
+        let Some(published) = published else { return Ok(false) };
+        let known = match image.id.contains('@') {
+            true => Some(vec![image.id.clone()]),
+            false => self.docker.image(&image.id, None).await?.map(|local| local.repo_digests.unwrap_or_default()),
         };
-        Ok(!local.repo_digests.into_iter().flatten().any(|known| known.ends_with(&published)))
+        Ok(known.is_some_and(|known| !known.iter().any(|known| known.ends_with(&published))))
     }
 }

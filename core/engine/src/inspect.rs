@@ -59,6 +59,7 @@ impl Host {
         let Some(app) = world.records.apps.get(address) else {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
+        self.tour(&snapshot).await?;
         let (drift, is_present) = self.full_drift(app, &snapshot).await?;
         let unchecked = |plug: String| {
             Diagnostic::warning(Code::HookFailed, format!("the login of plug `{plug}` of `{address}` could not be checked"))
@@ -178,6 +179,7 @@ impl Host {
         if !goal.shape.sockets.is_empty() {
             consequences.extend(plan::consumers_following(&before.id, &self.planned_records(&snapshot.world.records)));
         }
+        consequences.extend(plan::outgrown(goal, &self.planned_records(&snapshot.world.records), &snapshot.world));
         if !goal.shape.routes.is_empty() && self.would_replace_gateway(&snapshot.world) {
             consequences.push(Reason::GatewayRestarts);
         }

@@ -24,10 +24,10 @@ mod options;
 mod profile;
 mod reach;
 mod reports;
+mod runtime;
 mod share;
 mod source;
 mod store;
-mod subnets;
 mod target;
 mod transport;
 

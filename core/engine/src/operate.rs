@@ -19,7 +19,6 @@ use plugwire_model::world::Facts;
 use crate::control::Control;
 use crate::converge::{Request, Session, app_missing};
 use crate::host::Host;
-use crate::share::entropy;
 use crate::source::{Origin, off_thread};
 
 /// An install or update as it was typed.
@@ -41,8 +40,7 @@ impl Host {
     pub async fn request_for(&self, order: &Order) -> Result<(Request, Vec<RowReport>)> {
         let Order { address, origin, tokens, mut edit } = order.clone();
         let records = self.known_records().await?;
-        let app =
-            records.apps.get(&address).map_or_else(|| App::new(address.clone(), &entropy()), |app| App::clone(app));
+        let app = records.apps.get(&address).map_or_else(|| self.new_app(&address), |app| App::clone(app));
         if edit.title.is_none() && app.is_blank() && self.snapshot().await?.world.traces_of(&address).is_none() {
             return Err(app_missing(&address));
         }

@@ -19,7 +19,7 @@ use serde_json::json;
 use tokio::net::TcpStream;
 
 use crate::docker::{Console, LogQuery, Tether};
-use crate::hooks::{serving_container, wired};
+use crate::hooks::{at_hand, serving_container, wired};
 use crate::host::Host;
 
 #[derive(Debug, Serialize)]
@@ -84,7 +84,7 @@ impl Host {
                     text: redactor.text(text.trim_end_matches(['\r', '\n'])),
                 }
             };
-            streams.push(self.docker.logs(&found.id, query).map(move |piece| piece.map(&line)).boxed());
+            streams.push(self.runtime.logs(&found.id, query).map(move |piece| piece.map(&line)).boxed());
         }
         let merged = stream::select_all(streams);
         if query.follow {
@@ -105,7 +105,7 @@ impl Host {
     ) -> Result<i64> {
         let (app, snapshot) = (self.app(address).await?, self.snapshot().await?);
         let container = running(&snapshot.world.containers, &app, choose_service(&app, service)?)?;
-        self.docker.converse(&container.id, command, &Texts::new(), console).await
+        self.docker.converse(at_hand(container)?, command, &Texts::new(), console).await
     }
 
     /// Runs the provider's own client with the plug's login, and gives its exit code.
@@ -151,7 +151,7 @@ impl Host {
                 (container, host, port)
             }
         };
-        let request = json!({"Image": self.tools_image().await?, "HostConfig": {"NetworkMode": format!("container:{}", container.id)}});
+        let request = json!({"Image": self.tools_image().await?, "HostConfig": {"NetworkMode": format!("container:{}", at_hand(container)?)}});
         let helper = self.docker.tether(request, &[]).await?;
         Ok(Tunnel { host: self.clone(), helper, command: vec!["nc".into(), "--".into(), host, port] })
     }

@@ -10,7 +10,7 @@ use plugwire_model::inventory::{Inventory, Measure};
 use plugwire_model::needs::Chooser;
 use plugwire_model::report::{self, Footprint, Impact, Proposal, Receipt, Sketch};
 use plugwire_model::shipping::Found;
-use plugwire_model::world::Facts;
+use plugwire_model::world::{Container, Facts};
 use plugwire_model::{plan, proposal};
 use x509_parser::pem::Pem;
 
@@ -43,7 +43,7 @@ impl Host {
         {
             let running =
                 world.containers.iter().filter(|found| found.owner() == Some(&node.id) && found.state.is_up());
-            let asking: Vec<_> = running.map(|container| self.docker.memory(&container.id)).collect();
+            let asking: Vec<_> = running.map(|container| self.memory(container)).collect();
             let used: Vec<_> = stream::iter(asking).buffered(8).try_collect().await?;
             if let Some(value) = used.iter().copied().sum::<Option<u64>>().filter(|_| !used.is_empty()) {
                 node.memory = Measure::Measured { value, source: "the engine's container statistics".into() };
@@ -52,10 +52,17 @@ impl Host {
         Ok(inventory)
     }
 
+    /// A Swarm's manager does not know what its other nodes use.
+    async fn memory(&self, container: &Container) -> Result<Option<u64>> {
+        if container.scheduled.is_some() { Ok(None) } else { self.docker.memory(&container.id).await }
+    }
+
     /// The PEM chains that the gateway has obtained, by hostname.
     async fn issued_certificates(&self, snapshot: &Snapshot) -> Result<BTreeMap<String, plugwire_model::files::Bytes>> {
-        let Some(gateway) = gateway::find(&snapshot.world.containers) else { return Ok(BTreeMap::new()) };
-        let files = self.docker.download(&gateway.id, "/data/caddy/certificates", 64 << 20).await?.unwrap_or_default();
+        let Some(gateway) = gateway::find(&snapshot.world.containers).and_then(Container::local) else {
+            return Ok(BTreeMap::new());
+        };
+        let files = self.docker.download(gateway, "/data/caddy/certificates", 64 << 20).await?.unwrap_or_default();
         let chain = |(path, found): (String, Found)| match found {
             Found::File(pem) => Some((path.rsplit('/').next()?.strip_suffix(".crt")?.to_owned(), pem)),
             _ => None,

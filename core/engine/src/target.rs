@@ -6,11 +6,13 @@ use std::str::FromStr;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::rows::port_number;
+use plugwire_model::swarm::Mode;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     text: String,
     pub(crate) way: Way,
+    pub mode: Mode,
     /// What alone vouches for the host, in place of the user's own files: SSH host keys or a CA, as text.
     pub(crate) trust: Option<String>,
 }
@@ -23,6 +25,10 @@ pub(crate) enum Way {
 }
 
 impl Target {
+    pub fn in_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
     /// What the `docker` command would use.
     pub fn from_environment() -> Result<Self> {
         crate::docker_config::default_target()?.parse()
@@ -41,7 +47,7 @@ impl FromStr for Target {
         }
         let way = parse(text)
             .ok_or_else(|| Diagnostic::error(Code::TargetInvalid, format!("{text:?} is not a target")).detail(forms))?;
-        Ok(Self { text: text.into(), way, trust: None })
+        Ok(Self { text: text.into(), way, mode: Mode::default(), trust: None })
     }
 }
 

@@ -20,7 +20,7 @@ macro_rules! codes {
             /// Whether another resource of the same apply may yet clear it. A plan warns of these, and an apply waits.
             pub fn may_pass(self) -> bool {
                 use Code::*;
-                matches!(self, AppExists | NameClaimed | RowClaimed | HostClaimed | PortClaimed | ProviderMissing | ExternalMissing)
+                matches!(self, AppExists | NameClaimed | RowClaimed | HostClaimed | PortClaimed | ProviderMissing | ExternalMissing | NodeDown)
             }
 
             pub fn name(self) -> &'static str {
@@ -43,6 +43,10 @@ codes! {
     ComposeMissing = "compose-missing": "The folder has no Compose file. Add `compose.yaml`, or correct `source`.",
     ComposeInvalid = "compose-invalid": "A Compose or environment file breaks the Compose specification. Mend the line named.",
     ComposeUnsupported = "compose-unsupported": "Plugwire cannot honour this Compose key. Remove it, or use what the message suggests.",
+    SwarmOnly = "swarm-only": "A Compose key has an effect only with `mode = \"swarm\"`. Remove it, or set the mode.",
+    SwarmUnsupported = "swarm-unsupported": "Plugwire cannot do this on a Swarm. Use what the message suggests, or a single engine.",
+    NodeDown = "node-down": "The Swarm node that has the data is down or drained. Bring it back; the service starts there again by itself.",
+    Unencrypted = "unencrypted": "Encrypted traffic does not pass between the Swarm's nodes, so its networks are plain. Let ESP through, or keep the nodes on a private network.",
     ComposeAmbiguous = "compose-ambiguous": "The folder has several Compose files and only the first is read. Remove the others.",
     VariableRequired = "variable-required": "A `${NAME:?}` variable has no value. Set it in `vars`, `secrets` or `.env`.",
     VariableUnset = "variable-unset": "A `${NAME}` variable has no value and reads as empty. Set it, or write `${NAME:-}`.",
@@ -94,7 +98,7 @@ codes! {
     FileClash = "file-clash": "A container has written a file that the folder also ships. Make the two equal, or leave it out with `.plugwireignore`.",
     SecretsNeeded = "secrets-needed": "Kept secrets are not sent to a changed endpoint. Supply `secrets` again.",
     RecordMissing = "record-missing": "The record is gone and a generated secret cannot be read from what runs. Supply it in `secrets`.",
-    RecordUnreadable = "record-unreadable": "A newer Plugwire wrote the record: upgrade. Or it is damaged: remove its volume, and apply its app to recover it.",
+    RecordUnreadable = "record-unreadable": "A newer Plugwire wrote the record: upgrade. Or it is damaged: remove what the message names, and apply its app to recover it.",
     LeaseBusy = "lease-busy": "Another run held the lease for the whole wait. Apply again when it has finished.",
     LeaseLost = "lease-lost": "This run stalled and another took its lease. Apply again.",
     TargetInvalid = "target-invalid": "The target is not a `unix://`, `ssh://` or `tcp://` address with what it needs. Correct it.",

@@ -178,6 +178,9 @@ pub fn obstacles(
             errors.push(port_taken(port, &format!("the container `{}`", holder.name)));
         }
     }
+    let stranded =
+        goal.shape.volumes.keys().filter_map(|name| Some((name, world.volumes.get(name)?.stranded_on.as_ref()?)));
+    errors.0.extend(stranded.map(|(name, node)| crate::swarm::node_down(&format!("the volume `{name}`"), node)));
     errors.extend(shared_data(app, goal, &strangers));
     errors
 }

@@ -13,9 +13,10 @@ use crate::record::{App, Edge, Image, Profile, Records, Revision, Secrets, Spec}
 use crate::rows::HostKey;
 use crate::secret::Secret;
 use crate::source::{Bundle, Folder, Inputs, Rendering, Survey};
+use crate::swarm::Mode;
 use crate::template::Context;
 use crate::wiring::{Plug, Wiring};
-use crate::{check, digest};
+use crate::{check, digest, swarm};
 
 /// The start of the name of every image that Plugwire builds. Its tag covers all that goes into it.
 pub const BUILT: &str = "plugwire-build/";
@@ -118,6 +119,9 @@ impl<'a> Draft<'a> {
         let context = |edges: &BTreeMap<String, Edge>| offer::context(&address, &spec, &secrets, &urls, edges);
 
         let mut errors = check::spec(&spec, &wiring, gateway);
+        if app.mode == Mode::Swarm {
+            errors.extend(swarm::check_settings(&spec, gateway));
+        }
         let own_plugs: BTreeSet<_> =
             spec.rows.integrations.keys().chain(spec.needs().map(|need| &need.plug)).map(String::as_str).collect();
         let edges = errors.keep(
@@ -154,6 +158,10 @@ impl<'a> Draft<'a> {
             open: false,
         };
         let mut project = compose::load(&Rendering { files: bundle, context: &context }, options).map_err(on_source)?;
+        if app.mode == Mode::Swarm {
+            project.warnings.0.retain(|warning| warning.code != Code::SwarmOnly);
+            on_source(swarm::check_project(&project, bundle, &spec)).finish()?;
+        }
         let warnings = on_source(std::mem::take(&mut project.warnings));
         check::services(&project, &wiring, &spec.all_rows()).finish()?;
         Ok(Self { app, spec, urls, edges, bundle, wiring, project, context, warnings })

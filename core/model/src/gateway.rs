@@ -59,6 +59,8 @@ impl Default for Settings {
 pub struct Gateway {
     pub settings: Settings,
     pub image: String,
+    /// A digest of what it was last given, for runs that cannot look inside it. `None` while that changes.
+    pub served: Option<String>,
 }
 
 /// What one configuration says about the gateway. What it leaves open stays as recorded.
@@ -98,6 +100,7 @@ impl Wishes {
         Gateway {
             settings: self.settings.clone().or(recorded.map(|gateway| gateway.settings.clone())).unwrap_or_default(),
             image: self.image.clone().or(recorded.map(|gateway| gateway.image.clone())).unwrap_or(IMAGE.into()),
+            served: recorded.and_then(|gateway| gateway.served.clone()),
         }
     }
 }
@@ -190,6 +193,10 @@ impl<'a> Table<'a> {
     pub fn pointers(&self, settings: &Settings) -> BTreeMap<String, String> {
         let upstreams = self.routes.values().map(|(app, route)| (pointer(app, route), route.alias.clone()));
         upstreams.chain(settings.acme_roots.clone().map(|roots| (roots_file(&roots), roots))).collect()
+    }
+
+    pub fn digest(&self, settings: &Settings) -> String {
+        crate::digest::of(&(self.config(settings), self.pointers(settings)))
     }
 
     /// The hostnames that the local CA issues for.

@@ -42,6 +42,7 @@ pub mod rows;
 pub mod secret;
 pub mod shipping;
 pub mod source;
+pub mod swarm;
 pub mod template;
 pub mod text;
 pub mod wiring;

@@ -271,7 +271,7 @@ impl<'a> Offer<'a> {
 }
 
 /// The provider's name on its edges. The id in it keeps it apart from the consumer's own services.
-fn alias(app: &App, socket: &Socket) -> String {
+pub(crate) fn alias(app: &App, socket: &Socket) -> String {
     format!("{:.48}-{:.8}", socket.service.to_lowercase().replace(['_', '.'], "-").trim_start_matches('-'), app.id)
 }
 

@@ -28,6 +28,8 @@ pub mod label {
     pub const SETTINGS: &str = "plugwire.settings";
     /// On an edge's network, the provider's id.
     pub const PROVIDER: &str = "plugwire.provider";
+    /// On a Swarm, on such a network and on the service that joins it: the name that the service has there.
+    pub const DOOR: &str = "plugwire.door";
     /// What recovering a lost record needs: the logins without their passwords, and the generated secrets' names.
     pub const LOGINS: &str = "plugwire.logins";
     pub const GENERATED: &str = "plugwire.generated";
@@ -81,12 +83,24 @@ pub struct Container {
     pub network_mode: String,
     pub ports: Vec<PortKey>,
     pub mounts: Vec<Mounted>,
+    /// Set where this is a Swarm service, which stands for all its tasks.
+    pub scheduled: Option<Scheduled>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Scheduled {
+    /// Why some of its tasks do not run, while Swarm is still trying.
+    pub waiting: Option<String>,
+    /// The container of a task that runs on the very engine that was asked.
+    pub local: Option<String>,
+    /// How many more edges it can serve without a restart.
+    pub spare: usize,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Endpoint {
     pub network_id: String,
-    pub address: String,
+    pub addresses: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,11 +119,13 @@ pub struct Network {
     pub subnets: Vec<IpNet>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Volume {
     pub name: String,
     pub labels: Labels,
     pub mountpoint: String,
+    /// The Swarm node that has it, if that can run nothing now.
+    pub stranded_on: Option<String>,
 }
 
 /// What a listing does not show and a closer look does.
@@ -150,6 +166,15 @@ impl Container {
 
     pub fn service(&self) -> &str {
         self.label(label::SERVICE)
+    }
+
+    /// Its id on the target's own engine, if it is there.
+    pub fn local(&self) -> Option<&str> {
+        self.scheduled.as_ref().map_or(Some(&self.id), |scheduled| scheduled.local.as_deref())
+    }
+
+    pub fn waiting(&self) -> Option<&str> {
+        self.scheduled.as_ref()?.waiting.as_deref()
     }
 
     pub fn owner(&self) -> Option<&str> {

@@ -88,9 +88,14 @@ impl Resource for AppResource {
 
         if !plan.replaced_by.is_empty() {
             let part = |name: &str| plan.planned[name].text().unwrap_or("(not yet known)").to_owned();
-            let to = format!("`{}/{}@{}` on {}", part("tenant"), part("name"), part("environment"), part("target"));
+            let swarm = if part("mode") == "swarm" { "the Swarm at " } else { "" };
+            let to =
+                format!("`{}/{}@{}` on {swarm}{}", part("tenant"), part("name"), part("environment"), part("target"));
             let before = known(location::app_party(&plan.prior)?)?;
-            let moving = Proposal::Move { to, leaves_target: plan.prior["target"] != plan.planned["target"] };
+            let moving = Proposal::Move {
+                to,
+                leaves_target: ["target", "mode"].iter().any(|it| plan.prior[it] != plan.planned[it]),
+            };
             call.host(&plan.prior).await?.check_consent(&before, &moving).await?;
             plan.note.moving = Some(moving);
         }
@@ -192,7 +197,7 @@ pub fn with_drift(mut state: Value, drift: Vec<String>) -> Value {
 /// The configuration, which alone has the secrets, with the location that the plan resolved.
 fn with_location(config: &Value, planned: &Value) -> Value {
     let mut config = config.clone();
-    ["target", "tenant", "environment"].into_iter().for_each(|name| config.set(name, planned[name].clone()));
+    location::NAMES.into_iter().for_each(|name| config.set(name, planned[name].clone()));
     config
 }
 

@@ -6,17 +6,19 @@ use plugwire_engine::{Control, Host, Target};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Name, Party, Scope};
+use plugwire_model::swarm::Mode;
 
 use super::{Call, Plan};
 use crate::plugin::schema::{Attribute, defaulted};
 use crate::plugin::value::Value;
 use crate::settings::parsed;
 
-const NAMES: [&str; 3] = ["target", "tenant", "environment"];
+pub const NAMES: [&str; 4] = ["target", "mode", "tenant", "environment"];
 
 pub fn attributes() -> Vec<Attribute> {
     vec![
         defaulted("target", "The engine. Default: the provider's."),
+        defaulted("mode", "`engine` or `swarm`. Default: the provider's."),
         defaulted("tenant", "Default: the provider's."),
         defaulted("environment", "Default: the provider's."),
     ]
@@ -25,6 +27,7 @@ pub fn attributes() -> Vec<Attribute> {
 pub fn validate(config: &Value) -> Result<()> {
     let mut errors = Diagnostics::default();
     errors.keep(parsed::<Target>(config, "target"));
+    errors.keep(parsed::<Mode>(config, "mode"));
     ["name", "tenant", "environment"].iter().for_each(|name| drop(errors.keep(parsed::<Name>(config, name))));
     errors.keep(parsed::<Address>(config, "app"));
     errors.finish().map(drop)
@@ -37,6 +40,11 @@ pub fn fill(call: &Call, config: &Value, state: &mut Value) -> Result<()> {
         state.set(name, value);
     }
     Ok(())
+}
+
+/// `None` while it or its mode is unknown.
+fn target(state: &Value) -> Result<Option<Target>> {
+    Ok(parsed::<Target>(state, "target")?.zip(parsed(state, "mode")?).map(|(target, mode)| target.in_mode(mode)))
 }
 
 /// `None` while a part of it is unknown.
@@ -64,7 +72,7 @@ impl Call {
     }
 
     pub async fn host(&self, state: &Value) -> Result<Arc<Host>> {
-        self.session().fleet.host(&known(parsed(state, "target")?)?).await
+        self.session().fleet.host(&known(target(state)?)?).await
     }
 
     /// For a create, waits for a host that may have been made in the same run.
@@ -72,12 +80,12 @@ impl Call {
         if !prior.is_null() {
             return self.host(planned).await;
         }
-        self.session().fleet.booted_host(&known(parsed(planned, "target")?)?, control).await
+        self.session().fleet.booted_host(&known(target(planned)?)?, control).await
     }
 
     /// The host to preview a plan on. `None` if it is unknown, or new and not up yet.
     pub async fn host_to_plan(&self, plan: &Plan) -> Result<Option<Arc<Host>>> {
-        let Some(target) = parsed::<Target>(&plan.planned, "target")? else { return Ok(None) };
+        let Some(target) = target(&plan.planned)? else { return Ok(None) };
         match self.session().fleet.host(&target).await {
             Err(errors)
                 if target.may_be_booting(&errors)
@@ -121,6 +129,8 @@ impl Plan {
         let differs = |name: &&str| self.prior[name] != self.planned[name];
         if party != identity(&self.prior)? {
             self.replaced_by = [attribute, "tenant", "environment"].into_iter().filter(differs).collect();
+        } else if differs(&"mode") {
+            self.replaced_by.push("mode");
         } else if differs(&"target") && !self.is_same_engine(call, party.as_ref()).await? {
             self.replaced_by.push("target");
         }

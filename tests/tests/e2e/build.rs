@@ -45,8 +45,7 @@ fn an_image_is_built_again_only_when_its_context_changes() {
     stack.converge().says("service `web` restarts");
     assert_eq!(stack.cat(WEB, "/made"), "a&b two\n");
     let (second, running) = (built_images(&stack), stack.generations());
-    assert!(second.len() == 1 && second != first, "{first:?} {second:?}");
-    stack.bed.try_docker(&["image", "inspect", &first[0]]).fails();
+    assert!(second.len() == 2 && second.contains(&first[0]), "the way back is kept: {first:?} {second:?}");
 
     stack.ws.write("site/image/Dockerfile", "FROM busybox:1.37 AS wanted\nRUN echo the answer is $((6 * 7)) && exit 3");
     stack.ws.apply().fails().says("the image did not build").says("the answer is 42").says("compose.yaml:1");

@@ -35,7 +35,7 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
     let blog =
         |body: &str| notes("blog", &format!("integrations = {{ db = plugwire_connection.managed.ref }}\n{body}"));
     stack.config(&[&managed(&first, "secrets = { password = \"wrong-one\" }"), &blog("")]);
-    stack.ws.apply().fails().says("the `grant` hook of `@managed`").says("password authentication failed");
+    stack.ws.apply().fails().says("the values of `@managed` do not work").says("password authentication failed");
     stack.deploy(&[&managed(&first, &secrets), &blog("")]);
     stack.mark("blog");
     let login = stack.login_of("blog");

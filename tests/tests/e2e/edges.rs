@@ -64,7 +64,7 @@ fn rotation_under_load_fails_no_request(cli: Cli) {
 
     // A provider that is made anew on its kept data lets the same login in.
     let consumer = stack.id("blog-web-1");
-    stack.bed.docker(&["rm", "-f", POSTGRES]);
+    stack.remove(POSTGRES);
     stack.converge();
     stack.assert_marked("blog");
     assert_eq!(stack.id("blog-web-1"), consumer);
@@ -192,7 +192,7 @@ fn a_revoke_that_cannot_run_stays_pending_and_is_retried() {
 #[test]
 fn a_released_provider_yields_its_port_and_route_and_goes_with_its_last_consumer() {
     let stack = Stack::new(Cli::Tofu);
-    let public = "hosts = { \"kv.test\" = \"web\" }\nports = { \"127.0.0.1:9001\" = \"web:80\" }";
+    let public = "hosts = { \"kv.test\" = \"web\" }\nports = { \"9001\" = \"web:80\" }";
     let other = stack.second_workspace();
     stack.deploy(&[&file_provider("kv", public)]);
     configure(&other, "", &[&tiny("blog", "", "integrations = { kv = \"kv\" }")]);
@@ -201,7 +201,10 @@ fn a_released_provider_yields_its_port_and_route_and_goes_with_its_last_consumer
     stack.deploy(&[&tiny("heir", "", public)]).says("[released]");
     let heir = stack.sh("heir-web-1", "hostname").ok().stdout.trim().to_owned();
     assert_eq!(stack.page("kv.test", "/"), heir);
-    assert_eq!(plugwire_tests::http::get(9001, "any", "/").unwrap().body.trim(), heir);
+    assert_eq!(
+        stack.locate("heir-web-1").0.inside(|| plugwire_tests::http::get(9001, "any", "/")).unwrap().body.trim(),
+        heir
+    );
     stack.sh("blog-web-1", "wget -qO- http://$KV_HOST/").ok();
     other.assert_settled();
 

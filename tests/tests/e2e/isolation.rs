@@ -5,6 +5,8 @@ use plugwire_tests::Cli;
 use crate::edges::{TO_KV, file_provider};
 use crate::stack::*;
 
+const ADDRESSES: &str = r#"ip -o -4 address show scope global | awk '{ sub("/.*", "", $4); printf "%s ", $4 }'"#;
+
 #[test]
 fn only_an_edge_opens_a_path() {
     let stack = Stack::new(Cli::Tofu);
@@ -24,8 +26,7 @@ fn only_an_edge_opens_a_path() {
         ("two-web-1", "kv-web-1"),
     ];
     let hostname = |container: &str| stack.id(container)[..12].to_owned();
-    let addresses =
-        containers.map(|name| stack.inspect(name, "{{range .NetworkSettings.Networks}}{{.IPAddress}} {{end}}"));
+    let addresses = containers.map(|name| stack.sh(name, ADDRESSES).ok().stdout);
     let targets = format!("{} {} web worker", containers.join(" "), addresses.join(" "));
     for from in containers {
         // Each server answers with its hostname, so this lists whom the container reaches under any name or address.
@@ -40,7 +41,7 @@ fn only_an_edge_opens_a_path() {
     }
     assert_eq!(stack.env("one-worker-1", "KV_USER"), "");
 
-    let gateway = stack.inspect("plugwire-gateway", "{{range .NetworkSettings.Networks}}{{.IPAddress}} {{end}}");
+    let gateway = stack.sh("plugwire-gateway", ADDRESSES).ok().stdout;
     let admin = format!("for to in {gateway}; do timeout 2 wget -qO- http://$to:2019/config/ 2>/dev/null & done; wait");
     assert_eq!(stack.sh("one-web-1", &admin).ok().stdout, "");
     assert_eq!(stack.page("one.test", "/"), hostname("one-web-1"));

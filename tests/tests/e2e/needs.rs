@@ -139,41 +139,41 @@ fn a_provider_that_only_previews_used_goes_with_them() {
 #[test]
 fn bindings_stay_put_and_providers_may_need_providers() {
     let stack = Stack::new(Cli::Terraform);
-    entry(&stack, "sso", "identity", "needs: [key_value]");
-    entry(&stack, "store", "key_value", "");
-    entry(&stack, "solo", "cache", "per_app: true");
+    entry(&stack, "sso", "login", "needs: [storage]");
+    entry(&stack, "store", "storage", "");
+    entry(&stack, "solo", "memo", "per_edge: true");
     let deploy = |provider: &str, apps: &[&str]| {
         configure(&stack.ws, &format!("{CATALOG}\n{provider}"), apps);
         stack.converge();
         stack.containers().iter().map(|name| name.trim_end_matches("-web-1").to_owned()).collect::<Vec<_>>()
     };
-    let shop = tiny("shop", "", "needs = [\"identity\"]");
+    let shop = tiny("shop", "", "needs = [\"login\"]");
     assert_eq!(deploy("", &[&shop]), ["shared-sso", "shared-store", "shop"]);
     stack.sh("shared-sso-web-1", "wget -qO- http://$KV_HOST/").ok();
     let host = stack.env("shop-web-1", "KV_HOST");
 
     // A new default, even after the need was gone for a while, is only for plugs that have no provider yet.
-    entry(&stack, "rival", "identity", "");
-    let default = "defaults = { identity = \"auto:rival\" }";
+    entry(&stack, "rival", "login", "");
+    let default = "defaults = { login = \"auto:rival\" }";
     assert_eq!(deploy(default, &[&tiny("shop", "", "")]), ["shop"]);
     assert_eq!(
-        deploy(default, &[&shop, &tiny("new", "", "needs = [\"identity\"]")]),
+        deploy(default, &[&shop, &tiny("new", "", "needs = [\"login\"]")]),
         ["new", "shared-rival", "shared-sso", "shared-store", "shop"]
     );
     assert_eq!(stack.env("shop-web-1", "KV_HOST"), host);
 
-    let caches = deploy("", &[&tiny("a", "", "needs = [\"cache\"]"), &tiny("b", "", "needs = [\"cache\"]")]);
+    let memos = deploy("", &[&tiny("a", "", "needs = [\"memo\"]"), &tiny("b", "", "needs = [\"memo\"]")]);
     assert!(
-        matches!(&caches[..], [own_a, a, own_b, b] if [a, b] == ["a", "b"] && own_a.starts_with("a-solo-") && own_b.starts_with("b-solo-")),
-        "{caches:?}"
+        matches!(&memos[..], [own_a, a, own_b, b] if [a, b] == ["a", "b"] && own_a.starts_with("a-solo-") && own_b.starts_with("b-solo-")),
+        "{memos:?}"
     );
 }
 
 #[test]
 fn each_bad_choice_has_its_own_error_and_changes_nothing() {
     let stack = Stack::new(Cli::Tofu);
-    entry(&stack, "red", "cache", "");
-    entry(&stack, "blue", "cache", "");
+    entry(&stack, "red", "memo", "");
+    entry(&stack, "blue", "memo", "");
     entry(&stack, "hen", "egg", "needs: [chick]");
     entry(&stack, "egg", "chick", "needs: [egg]");
     let theirs = crate::edges::file_provider("kv", "tenant = \"them\"");
@@ -184,9 +184,9 @@ fn each_bad_choice_has_its_own_error_and_changes_nothing() {
             "",
             "`red` does not offer `sql` [need-incompatible]",
         ),
-        ("needs = [\"cache\"]", "", "`blue`, `red` all offer `cache` [need-ambiguous]"),
+        ("needs = [\"memo\"]", "", "`blue`, `red` all offer `memo` [need-ambiguous]"),
         ("needs = [\"kv\"]\ndepends_on = [plugwire_app.kv]", "defaults = { kv = \"them/kv\" }", "[need-foreign]"),
-        ("needs = [\"sql.main\", \"cache.main\"]", "", "[need-conflicting]"),
+        ("needs = [\"sql.main\", \"memo.main\"]", "", "[need-conflicting]"),
         ("needs = [\"egg\"]\nintegrations = { egg = \"auto:hen\" }", "", "[need-cyclic]"),
     ];
     for (body, provider, message) in cases {
@@ -199,7 +199,7 @@ fn each_bad_choice_has_its_own_error_and_changes_nothing() {
     configure(
         &stack.ws,
         CATALOG,
-        &[&tiny("shop", "    entrypoint: 'false'", "integrations = { cache = \"auto:red\" }")
+        &[&tiny("shop", "    entrypoint: 'false'", "integrations = { memo = \"auto:red\" }")
             .replace("unless-stopped", "'no'")],
     );
     stack.ws.apply().fails().says("[unhealthy]");
@@ -209,14 +209,14 @@ fn each_bad_choice_has_its_own_error_and_changes_nothing() {
 #[test]
 fn a_provider_with_data_outside_its_volumes_is_stopped_or_preserved() {
     let stack = Stack::new(Cli::Tofu);
-    entry(&stack, "queue", "messaging", "data: { messages: memory }");
-    entry(&stack, "spool", "logs", "data: { spool: container }");
+    entry(&stack, "queue", "mail", "data: { messages: memory }");
+    entry(&stack, "spool", "notes", "data: { spool: container }");
     let apply = |needs: &str| {
         configure(&stack.ws, CATALOG, &[&tiny("shop", "", &format!("needs = [{needs}]"))]);
         stack.converge()
     };
     let states = || stack.bed.docker(&["ps", "-a", "--filter", "name=shared", "--format", "{{.Names}} {{.State}}"]);
-    apply("\"messaging\", \"logs.out\"");
+    apply("\"mail\", \"notes.out\"");
     stack.sh("shared-spool-web-1", "touch /spooled").ok();
     let warned = apply("").says("`shared-queue` is no longer needed, and keeps running");
     assert!(states().contains("shared-queue-web-1 running") && states().contains("shared-spool-web-1 exited"));
@@ -225,7 +225,7 @@ fn a_provider_with_data_outside_its_volumes_is_stopped_or_preserved() {
     stack.ws.env("PLUGWIRE_ACKNOWLEDGE", id);
     stack.ws.assert_settled();
     stack.ws.env("PLUGWIRE_CONFIRM", id);
-    apply("\"logs.out\"");
+    apply("\"notes.out\"");
     assert_eq!(states(), "shared-spool-web-1 running");
     stack.sh("shared-spool-web-1", "test -e /spooled").ok();
 }
@@ -233,14 +233,14 @@ fn a_provider_with_data_outside_its_volumes_is_stopped_or_preserved() {
 #[test]
 fn an_incomplete_inventory_preserves_every_provider() {
     let stack = Stack::new(Cli::Terraform);
-    entry(&stack, "store", "key_value", "");
+    entry(&stack, "store", "storage", "");
     let other = stack.second_workspace();
     configure(
         &other,
         &format!("catalogs = [\"{}/catalog\"]", stack.ws.dir().display()),
-        &[&tiny("lost", "", "needs = [\"key_value\"]")],
+        &[&tiny("lost", "", "needs = [\"storage\"]")],
     );
-    configure(&stack.ws, CATALOG, &[&tiny("shop", "", "needs = [\"key_value\"]")]);
+    configure(&stack.ws, CATALOG, &[&tiny("shop", "", "needs = [\"storage\"]")]);
     stack.converge();
     other.apply().ok();
     for record in stack.volumes().iter().filter(|name| name.starts_with("plugwire-record.app.lost.")) {

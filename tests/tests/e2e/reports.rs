@@ -16,20 +16,20 @@ fn report(text: &Value, schema: &str) -> Value {
 
 fn removing_a_database_under_a_provider_names_both_with_the_path(cli: Cli) {
     let stack = Stack::new(cli);
-    entry(&stack, "sso", "identity", "needs: [sql]\ndata: {}");
-    entry(&stack, "store", "key_value", "memory: 8m");
+    entry(&stack, "sso", "login", "needs: [sql]\ndata: {}");
+    entry(&stack, "store", "storage", "memory: 8m");
     let provider = format!("{CATALOG}\n{}\ndefaults = {{ sql = \"postgres\" }}", GATEWAY.replace("off", "internal"));
-    let shop = tiny("shop", "", "needs = [\"identity\"]\nhosts = { \"shop.test\" = \"web\" }");
+    let shop = tiny("shop", "", "needs = [\"login\"]\nhosts = { \"shop.test\" = \"web\" }");
     let asking = r#"
         data "plugwire_impact" "database" { app = "postgres" }
         data "plugwire_impact" "shop" { app = "shop" }
-        data "plugwire_footprint" "all" { needs = ["key_value"] }
+        data "plugwire_footprint" "all" { needs = ["storage"] }
         output "reports" { value = [data.plugwire_impact.database, data.plugwire_impact.shop, data.plugwire_footprint.all] }
     "#;
     configure(&stack.ws, &provider, &[&postgres("postgres"), &shop]);
     stack.converge();
     let receipt = report(&stack.attributes("shop")["receipt"], "receipt");
-    assert_eq!([&receipt["status"], &receipt["edges"]], [&json!("complete"), &json!([["identity", "shared-sso"]])]);
+    assert_eq!([&receipt["status"], &receipt["edges"]], [&json!("complete"), &json!([["login", "shared-sso"]])]);
 
     let before = (stack.generations(), stack.volumes());
     configure(&stack.ws, &provider, &[&postgres("postgres"), &shop, asking]);
@@ -42,7 +42,7 @@ fn removing_a_database_under_a_provider_names_both_with_the_path(cli: Cli) {
     let (impact, text) = (report(&reports[0]["json"], "impact"), reports[0]["text"].as_str().unwrap());
     assert_eq!(reports[0]["consumers"], json!(["shared-sso", "shop"]));
     assert!(
-        text.contains("`shop`: its identity is lost. Path: `shop` -(identity)-> `shared-sso` -(sql)-> `postgres`"),
+        text.contains("`shop`: its login is lost. Path: `shop` -(login)-> `shared-sso` -(sql)-> `postgres`"),
         "{text}"
     );
     assert_eq!([&impact["providers"][0]["case"], &impact["consent"]], ["removed_while_needed", "acknowledge"]);
@@ -68,7 +68,7 @@ fn removing_a_database_under_a_provider_names_both_with_the_path(cli: Cli) {
     assert_eq!(footprint["providers"].as_array().unwrap().iter().map(line).collect::<Vec<_>>(), expected);
 
     configure(&stack.ws, &provider, &[&shop]);
-    stack.ws.plan().ok().says("what destroying `postgres` does").says("-(identity)-> `shared-sso` -(sql)-> `postgres`");
+    stack.ws.plan().ok().says("what destroying `postgres` does").says("-(login)-> `shared-sso` -(sql)-> `postgres`");
 }
 
 #[test]

@@ -2,18 +2,27 @@
 
 use std::path::Path;
 
-use plugwire_tests::{Bed, Cli, Output, Workspace, http, repo_path};
+use plugwire_tests::{Bed, Cli, Output, Running, Workspace, eventually, form_swarm, http, repo_path};
 use serde_json::Value;
 
 pub const HTTP: u16 = 8080;
 pub const HTTPS: u16 = 8443;
-pub const GATEWAY: &str = r#"gateway = { address = "127.0.0.1", http_port = 8080, https_port = 8443, tls = "off" }"#;
+/// The tests in `swarm` share this file, and some of those beside it.
+pub const ON_SWARM: bool = matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"swarm");
+pub const GATEWAY: &str = match ON_SWARM {
+    false => r#"gateway = { address = "127.0.0.1", http_port = 8080, https_port = 8443, tls = "off" }"#,
+    true => r#"gateway = { http_port = 8080, https_port = 8443, tls = "off" }"#,
+};
+/// On one engine no test may wait for this. On a Swarm all must.
+const CHECK_INTERVAL: &str = if ON_SWARM { "interval: 1s" } else { "interval: 10s" };
 pub const POSTGRES: &str = "postgres-postgres-1";
 pub const WIRED: &str = "integrations = { db = plugwire_app.postgres.ref }";
 
 pub struct Stack {
     pub ws: Workspace,
     pub bed: Bed,
+    /// On a Swarm, the other nodes.
+    pub workers: Vec<Bed>,
     cli: Cli,
 }
 
@@ -23,7 +32,9 @@ pub fn app(name: &str, body: &str) -> String {
 }
 
 pub fn postgres(name: &str) -> String {
-    app(name, r#"source = "builtin:postgres""#)
+    let often = format!("services: {{ postgres: {{ healthcheck: {{ {CHECK_INTERVAL} }} }} }}");
+    let more = if ON_SWARM { files(&[("compose.override.yaml", &often)]) } else { String::new() };
+    app(name, &format!("source = \"builtin:postgres\"\n{more}"))
 }
 
 /// The app in `fixtures/notes`.
@@ -46,7 +57,7 @@ pub fn tiny_compose(more: &str) -> String {
     format!(
         "services:\n  web:\n    image: busybox:1.37\n    init: true\n    restart: unless-stopped\n    \
          command: [sh, -c, 'mkdir -p /tmp/www && hostname > /tmp/www/index.html && exec httpd -f -h /tmp/www']\n    \
-         healthcheck: {{ test: [CMD, wget, -qO-, 'http://127.0.0.1/'], interval: 10s }}\n{more}\n"
+         healthcheck: {{ test: [CMD, wget, -qO-, 'http://127.0.0.1/'], {CHECK_INTERVAL} }}\n{more}\n"
     )
 }
 
@@ -59,7 +70,8 @@ pub fn route(name: &str) -> String {
 }
 
 pub fn configure(ws: &Workspace, provider: &str, resources: &[&str]) {
-    ws.config(format!("provider \"plugwire\" {{\n{provider}\n}}\n{}", resources.concat()));
+    let mode = if ON_SWARM { "mode = \"swarm\"\n" } else { "" };
+    ws.config(format!("provider \"plugwire\" {{\n{mode}{provider}\n}}\n{}", resources.concat()));
 }
 
 pub fn plan_ids(refusal: &Output) -> Vec<String> {
@@ -78,15 +90,74 @@ pub fn attributes(ws: &Workspace, label: &str) -> Value {
     resource.map(|resource| resource["instances"][0]["attributes"].clone()).unwrap_or_default()
 }
 
+/// What a Swarm service's container would be called on one engine.
+fn usual_name(service: &str) -> String {
+    service.rsplit_once('-').filter(|(_, hash)| hash.len() == 8).map_or(service.into(), |(name, _)| format!("{name}-1"))
+}
+
 impl Stack {
     pub fn new(cli: Cli) -> Self {
+        let stack = Self::with_workers(cli, usize::from(ON_SWARM));
+        if ON_SWARM {
+            stack.forgo_encryption();
+        }
+        stack
+    }
+
+    pub fn with_workers(cli: Cli, workers: usize) -> Self {
         let bed = Bed::new();
-        Self { ws: Self::workspace_on(cli, &bed), bed, cli }
+        let workers = if workers > 0 { form_swarm(&bed, workers) } else { Vec::new() };
+        Self { ws: Self::workspace_on(cli, &bed), bed, workers, cli }
+    }
+
+    /// Finding out whether it works takes a while, and has a test of its own.
+    pub fn forgo_encryption(&self) {
+        Running::start(self.bed.command("sh").args(["-c", "echo off | docker config create plugwire-encryption -"]))
+            .wait()
+            .ok();
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Bed> {
+        [&self.bed].into_iter().chain(&self.workers)
+    }
+
+    /// The engine that runs a container, and what that calls it. On a Swarm, a task stands for `PROJECT-SERVICE-1`.
+    #[track_caller]
+    pub fn locate(&self, container: &str) -> (&Bed, String) {
+        if !ON_SWARM {
+            return (&self.bed, container.into());
+        }
+        let mut tasks = self.nodes().filter_map(|node| {
+            let listed = node.try_docker(&["ps", "--format", "{{.Names}}"]).stdout;
+            Some((node, listed.lines().find(|name| usual_name(name.split('.').next().unwrap()) == container)?.into()))
+        });
+        tasks.next().unwrap_or_else(|| panic!("no node runs {container}"))
+    }
+
+    /// Runs `docker exec`.
+    #[track_caller]
+    pub fn exec(&self, container: &str, command: &[&str]) -> Output {
+        let (node, name) = self.locate(container);
+        node.try_docker(&[&["exec", &name], command].concat())
+    }
+
+    /// Removes a container by hand, or on a Swarm its service.
+    pub fn remove(&self, container: &str) {
+        let (node, name) = self.locate(container);
+        if ON_SWARM {
+            self.bed.docker(&["service", "rm", name.split('.').next().unwrap()]);
+        }
+        node.try_docker(&["rm", "-f", &name]);
+        eventually("it is gone", std::time::Duration::from_secs(30), || {
+            !node.try_docker(&["container", "inspect", &name]).success
+        });
     }
 
     fn workspace_on(cli: Cli, bed: &Bed) -> Workspace {
         let ws = Workspace::new(cli, bed);
         copy_folder(&repo_path("tests/fixtures/notes"), ws.dir());
+        let compose = std::fs::read_to_string(ws.dir().join("notes/compose.yaml")).unwrap();
+        ws.write("notes/compose.yaml", compose.replace("interval: 10s", CHECK_INTERVAL));
         ws
     }
 
@@ -148,7 +219,12 @@ impl Stack {
 
     /// The names of all containers, running or not.
     pub fn containers(&self) -> Vec<String> {
-        self.lines(&["ps", "-a", "--format", "{{.Names}}"])
+        match ON_SWARM {
+            true => {
+                self.lines(&["service", "ls", "--format", "{{.Name}}"]).iter().map(|name| usual_name(name)).collect()
+            }
+            false => self.lines(&["ps", "-a", "--format", "{{.Names}}"]),
+        }
     }
 
     /// Tells whether any container was replaced, stopped or restarted.
@@ -163,11 +239,19 @@ impl Stack {
     }
 
     pub fn networks(&self) -> Vec<String> {
-        self.lines(&["network", "ls", "--filter", "type=custom", "--format", "{{.Name}}"])
+        let mut names = self.lines(&["network", "ls", "--filter", "type=custom", "--format", "{{.Name}}"]);
+        if ON_SWARM {
+            let claimed = self.lines(&["config", "ls", "--format", "{{.Name}}"]);
+            let is_spare = |name: &String| name.starts_with("plugwire-slot-") && !claimed.contains(name);
+            names.retain(|name| !is_spare(name) && !["ingress", "docker_gwbridge"].contains(&&**name));
+        }
+        names
     }
 
     pub fn volumes(&self) -> Vec<String> {
-        self.lines(&["volume", "ls", "-q"])
+        self.nodes()
+            .flat_map(|node| node.docker(&["volume", "ls", "-q"]).lines().map(String::from).collect::<Vec<_>>())
+            .collect()
     }
 
     pub fn network_like(&self, part: &str) -> String {
@@ -180,7 +264,8 @@ impl Stack {
     }
 
     pub fn inspect(&self, container: &str, template: &str) -> String {
-        self.bed.docker(&["inspect", "-f", template, container])
+        let (node, name) = self.locate(container);
+        node.docker(&["inspect", "-f", template, &name])
     }
 
     pub fn id(&self, container: &str) -> String {
@@ -188,12 +273,12 @@ impl Stack {
     }
 
     pub fn sh(&self, container: &str, script: &str) -> Output {
-        self.bed.try_docker(&["exec", container, "sh", "-c", script])
+        self.exec(container, &["sh", "-c", script])
     }
 
     #[track_caller]
     pub fn cat(&self, container: &str, path: &str) -> String {
-        self.bed.try_docker(&["exec", container, "cat", path]).ok().stdout
+        self.exec(container, &["cat", path]).ok().stdout
     }
 
     #[track_caller]
@@ -205,7 +290,7 @@ impl Stack {
     #[track_caller]
     pub fn sql(&self, app: &str, query: &str) -> String {
         let script = r#"psql "$DATABASE_URL" -XAtq -v ON_ERROR_STOP=1 -c "$0""#;
-        self.bed.docker(&["exec", &format!("{app}-web-1"), "sh", "-c", script, query])
+        self.exec(&format!("{app}-web-1"), &["sh", "-c", script, query]).ok().stdout.trim().into()
     }
 
     pub fn mark(&self, app: &str) {
@@ -219,7 +304,7 @@ impl Stack {
 
     #[track_caller]
     pub fn admin_sql(&self, server: &str, query: &str) -> String {
-        self.bed.docker(&["exec", server, "psql", "-U", "postgres", "-XAtqc", query])
+        self.exec(server, &["psql", "-U", "postgres", "-XAtqc", query]).ok().stdout.trim().into()
     }
 
     /// The users that can log in at a server, but for its administrator.
@@ -238,7 +323,7 @@ impl Stack {
     /// Tries a login over TCP from the server's own container, so that a closed path cannot be why it fails.
     pub fn log_in(&self, server: &str, login: &Login) -> Output {
         let url = format!("postgresql://{}:{}@127.0.0.1/{}", login.user, login.password, login.database);
-        self.bed.try_docker(&["exec", server, "psql", &url, "-XAtc", "SELECT 1"])
+        self.exec(server, &["psql", &url, "-XAtc", "SELECT 1"])
     }
 
     /// The page that the gateway serves.

@@ -28,6 +28,8 @@ use crate::source::Source;
 pub use archive::{Reader, Sealed};
 pub use keys::{Lock, Unlock};
 
+const ON_THEIR_NODES: &str = "Only dumps pass through a manager. Copy volumes on the nodes that have them.";
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BackupOptions {
     /// The app is not paused, so what it writes meanwhile may be torn.
@@ -56,6 +58,9 @@ impl Host {
                 None => None,
             };
             let contents = Contents::of(&app, world, (Bundle::clone(&bundle), manifest), options.partial)?;
+            if !contents.volumes.is_empty() || contents.needs_standstill() && !options.live {
+                self.check_single("a backup of volumes, or one that pauses the app,", ON_THEIR_NODES)?;
+            }
             let mut writer = Writer::new(lock, output, &contents).await?;
             let (images, data): (Vec<_>, Vec<_>) =
                 contents.parts().into_iter().partition(|part| matches!(part, Part::Image(_)));
@@ -125,6 +130,9 @@ impl Host {
     pub async fn restore(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
         let preparing = async {
             let (Some(restore), Some(archive)) = (request.change.restore(), &request.archive) else { return Ok(()) };
+            if restore.has_volumes() {
+                self.check_single("a restore of volumes", ON_THEIR_NODES)?;
+            }
             self.rehearse(request).await?;
             let mut reader = archive.read();
             for part in

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use bollard::models::ContainerStateStatusEnum as Status;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::plan::{Instance, newly_opened};
 use plugwire_model::record::App;
-use plugwire_model::render::{Site, files_volume};
-use plugwire_model::world::{interim_name, label};
+use plugwire_model::render::{Placed, Site, files_volume};
+use plugwire_model::world::{Container, State, interim_name, label};
 
 use super::run::Run;
+use crate::runtime::{File, Launch};
 use crate::share::lock;
 
 impl Run<'_> {
@@ -28,7 +28,7 @@ impl Run<'_> {
             };
             self.session.save(forget).await?;
         }
-        let volume = self.host.docker.create_volume(&self.rendered()?.volumes[name]).await?;
+        let volume = self.host.runtime.create_volume(&self.rendered()?.volumes[name]).await?;
         if volume.owner() != Some(&app.id) {
             return Err(Diagnostic::error(
                 Code::ForeignObject,
@@ -43,38 +43,43 @@ impl Run<'_> {
         let (docker, app) = (&self.host.docker, self.session.app());
         let (shape, blueprint) =
             (&self.goal.shape.services[&instance.service], &self.rendered()?.blueprints[&instance.service]);
-        // The name reads better in `docker ps`, but only the id still means the pinned image once the tag has moved.
-        let named = docker.image(&shape.image.reference, blueprint.platform.as_deref()).await?.map(|image| image.id);
-        let image = if named.as_ref() == Some(&shape.image.id) { &shape.image.reference } else { &shape.image.id };
         let files = match shape.uses_files {
             true => docker.volume(&files_volume(&app)).await?.map(|volume| volume.mountpoint).unwrap_or_default(),
             false => String::new(),
         };
         let tied: BTreeMap<_, _> =
             shape.tied_to.iter().filter_map(|other| Some((other.clone(), self.first_of(other)?))).collect();
-        let request =
-            blueprint.request(&shape.names[index], index, &Site { app: &app, image, files: &files, tied: &tied });
-        let id = docker.create_container(&instance.name, blueprint.platform.as_deref(), &request).await?;
-        lock(&self.ids).insert(instance.name.clone(), id.clone());
+        let request = blueprint.request(&shape.names[index], index, &Site { app: &app, files: &files, tied: &tied });
+        let shipment = &self.rendered()?.shipment;
+        let file = |placed: Placed| File {
+            mark: app.salt.derive(&placed.digest, 40),
+            content: placed.content.clone().map_or_else(|| self.content(&placed.path, &shipment.manifest), Ok),
+            placed,
+        };
+        let launch = Launch {
+            name: &instance.name,
+            image: &shape.image,
+            request,
+            networks: &blueprint.networks,
+            bindings: blueprint.bindings.as_ref(),
+            deploy: blueprint.deploy.as_ref(),
+            files: blueprint.deploy.iter().flat_map(|_| blueprint.placed(shipment)).map(file).collect(),
+        };
 
-        for (network, endpoint) in blueprint.networks.iter().skip(1) {
-            docker.connect_network(network, &id, endpoint).await?;
-        }
-        if let Some((root, files)) = &blueprint.bindings {
-            docker
-                .upload_files(&id, root, 0o444, files.iter().map(|(path, value)| (&**path, value.expose().as_bytes())))
-                .await?;
-        }
         let opened = newly_opened(&app, &instance.service, shape);
         if !opened.is_empty() {
             self.session.save(|app| app.opened.extend(opened.clone())).await?;
         }
-        let started = docker.start(&id, &instance.name).await;
-        if started.is_err() && docker.inspect(&id).await?.and_then(|found| found.state?.status) == Some(Status::CREATED)
+        let launched = self.host.runtime.launch(&launch).await;
+        let has_run = |found: &Container| found.name == instance.name && found.state != State::Created;
+        if launched.is_err()
+            && !opened.is_empty()
+            && !self.host.runtime.containers_of(&app.id).await?.iter().any(has_run)
         {
             self.session.edit(|app| app.opened.retain(|source| !opened.contains(source)));
         }
-        started
+        lock(&self.ids).insert(instance.name.clone(), launched?);
+        Ok(())
     }
 
     /// The id of a service's first container in the goal's revision.
@@ -88,7 +93,7 @@ impl Run<'_> {
         let id = self.id(instance);
         // Plugwire's own containers keep data only in named volumes. An adopted one may keep it in anonymous ones.
         let is_adopted = self.session.edit(|app| app.adopted.objects.contains(&id));
-        self.host.docker.remove_container(&id, &instance.name, !is_adopted).await?;
+        self.host.runtime.remove(&id, &instance.name, !is_adopted).await?;
         lock(&self.ids).remove(&instance.name);
         self.session.edit(|app| {
             app.containers.remove(&id);
@@ -108,20 +113,18 @@ impl Run<'_> {
 
     /// Takes Plugwire's containers off the network first. Someone else's container keeps it in being.
     pub async fn remove_network(&self, name: &str) -> Result<()> {
-        let (docker, app) = (&self.host.docker, self.session.app());
-        let is_managed = |container: &plugwire_model::world::Container| {
+        let (runtime, app) = (&self.host.runtime, self.session.app());
+        let is_managed = |container: &Container| {
             container.owner().is_some() || self.world.records.apps.values().any(|other| container.belongs_to(other))
         };
         let network = self.world.network(name);
         // Another app's use of this app's own network, as an external one, is not Plugwire's to end.
         let is_private = network.is_none_or(|network| !network.labels.contains_key(label::NETWORK));
-        // The filter also matches the start of any network's id.
-        let mut members = docker.containers(&[("network", name)]).await?;
-        members.retain(|container| container.networks.contains_key(name));
+        let members = runtime.containers_on(name).await?;
         let (ours, others): (Vec<_>, Vec<_>) =
             members.iter().partition(|found| found.belongs_to(&app) || is_private && is_managed(found));
         for container in ours {
-            docker.disconnect_network(name, &container.id).await?;
+            runtime.disconnect(name, &container.id).await?;
         }
         if let Some(other) = others.iter().find(|container| container.state.is_up()) {
             let error = Diagnostic::error(
@@ -135,9 +138,8 @@ impl Run<'_> {
             self.session.warn(error.into_warning());
             return Ok(());
         }
-        docker.remove_network(name).await?;
+        runtime.remove_network(name, network).await?;
         if let Some(network) = network {
-            self.host.subnets.give_back(network);
             self.session.edit(|app| app.adopted.objects.remove(&network.id));
         }
         Ok(())

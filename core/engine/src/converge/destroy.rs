@@ -85,7 +85,7 @@ impl Host {
 
     /// An ephemeral app's record goes last, so that a destroy that is cut short is tried again.
     async fn drop_swept(self: &Arc<Self>, address: &Address, control: &Control) -> Result<()> {
-        let records = self.store.record(&self.docker, &Key::app(address)).await?;
+        let records = self.record(&Key::app(address)).await?;
         if records.apps.get(address).is_some_and(|app| app.sweeping) {
             self.close_edges(address, |app| app.sweeping = false, control).await.diagnostics.finish()?;
         }
@@ -239,6 +239,7 @@ impl Host {
         let facts = plugwire_model::world::Facts { gateway_astray, ..Default::default() };
         let run = Run::new(session, &nothing, &snapshot.world, control);
         run.execute(&plan(&app, &nothing, &snapshot.world, &facts)).await?;
+        session.sweep().await?;
         if let Some(deletion) = deletion(&app, &snapshot.world) {
             return run.execute(&deletion).await.map(|()| session.edit(App::forget));
         }

@@ -165,16 +165,7 @@ impl Run<'_> {
             let packed = match &shipped.entry {
                 Entry::Directory => archive.directory(path, owner),
                 Entry::Link { target } => archive.link(path, target, owner),
-                Entry::File { executable, .. } => {
-                    let usual = if shipped.access.is_some() {
-                        0o444
-                    } else if *executable {
-                        0o755
-                    } else {
-                        0o644
-                    };
-                    archive.file(path, &self.content(path, goal)?, access.mode.unwrap_or(usual), owner)
-                }
+                Entry::File { .. } => archive.file(path, &self.content(path, goal)?, shipped.mode(), owner),
             };
             packed.map_err(packing_failure)?;
             if archive.len() > BATCH_BYTES || index + 1 == paths.len() {
@@ -184,7 +175,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn content(&self, path: &str, goal: &Manifest) -> Result<Bytes> {
+    pub(super) fn content(&self, path: &str, goal: &Manifest) -> Result<Bytes> {
         let digest = match goal.get(path).map(|shipped| &shipped.entry) {
             Some(Entry::File { digest, .. }) => digest.as_str(),
             _ => "",

@@ -211,7 +211,7 @@ impl Host {
             }
             Course::WaitFor(key) => {
                 held.release(Ok(())).await?;
-                while self.store.record(&self.docker, &key).await?.is_leased(&key) && patience.again().await? {}
+                while self.record(&key).await?.is_leased(&key) && patience.again().await? {}
                 Ok(None)
             }
             Course::Yield(released, port) => {
@@ -316,6 +316,7 @@ impl Host {
             summary = (!plan.stages.is_empty())
                 .then(|| reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "));
             run.execute(&plan).await?;
+            session.sweep().await?;
             session.keep_files(before.map(|before| &**before)).await
         };
         let mut result = executing.await;
@@ -374,7 +375,7 @@ impl Host {
             before.is_some_and(|before| before.open_logins().any(|login| login.holding.provider_id == *id))
         };
         for Login { holding, .. } in app.logins.iter().filter(|login| login.state == LoginState::Intended) {
-            let records = self.store.record(&self.docker, &Key::Party(holding.provider.clone())).await?;
+            let records = self.record(&Key::Party(holding.provider.clone())).await?;
             let is_welcome =
                 is_known(&holding.provider_id) || matches!(records.standing(&holding.provider), Some((_, Phase::Live)));
             let is_wanted = app

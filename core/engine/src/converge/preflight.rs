@@ -48,10 +48,7 @@ impl Host {
                 "Image": image.id, "Env": env, "User": "0:0", "Healthcheck": {"Test": ["NONE"]},
                 "HostConfig": {"NetworkMode": "none", "Mounts": mounts},
             });
-            let helper = self.docker.tether(request, &[]).await?;
-            let exit = control.guard(self.docker.exec(&helper.id, &command, &BTreeMap::new())).await;
-            self.docker.remove_container(&helper.id, "of a preflight", true).await?;
-            let exit = exit?;
+            let exit = self.runtime.try_out(request, &command, control).await?;
             if !exit.is_success() {
                 let summary =
                     format!("{} cannot open the data of the service `{service}` of `{}`", image.reference, app.address);

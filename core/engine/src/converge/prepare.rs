@@ -82,12 +82,12 @@ impl Host {
         let world = &scene.snapshot.world;
         let seed = change.restore().filter(|restore| restore.is_whole).map(|restore| restore.contents.seed());
         if let Some(seed) = seed.filter(|seed| world.traces_of(&request.address).is_none_or(|id| id == seed.id)) {
-            return Ok(seed);
+            return Ok(App { mode: self.docker.target.mode, ..seed });
         }
         let may_create = change.founds().is_some() || matches!(change, Change::Provision { source: Some(_), .. });
         let recovered = self.recover(&request.address, &change.secrets(), world).await?;
         recovered
-            .or_else(|| may_create.then(|| App::new(request.address.clone(), &entropy())))
+            .or_else(|| may_create.then(|| self.new_app(&request.address)))
             .ok_or_else(|| app_missing(&request.address))
     }
 

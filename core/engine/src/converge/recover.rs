@@ -18,7 +18,7 @@ impl Host {
     /// `None` if nothing on the target was ever this app's. `supplied` may stand in for generated secrets.
     pub(crate) async fn recover(&self, address: &Address, supplied: &Secrets, world: &World) -> Result<Option<App>> {
         let Some(id) = world.traces_of(address) else { return Ok(None) };
-        let mut app = App { id: id.into(), ..App::new(address.clone(), &entropy()) };
+        let mut app = App { id: id.into(), ..self.new_app(address) };
         let containers: Vec<_> = world.containers.iter().filter(|found| found.owner() == Some(id)).collect();
         let volumes: Vec<_> = world.volumes.values().filter(|found| found.owner() == Some(id)).collect();
         (app.phase, app.inherited) = (Phase::Live, !containers.is_empty());
@@ -27,18 +27,20 @@ impl Host {
         let mut lost: BTreeSet<_> =
             labels.flat_map(|labels| get(labels, label::GENERATED).split_terminator(',')).collect();
 
+        let closer = self.runtime.look_closer(&containers.iter().map(|found| &*found.id).collect::<Vec<_>>()).await?;
         for container in containers {
-            let config = self.docker.inspect(&container.id).await?.and_then(|found| found.config).unwrap_or_default();
-            let env: BTreeMap<_, _> = config.env.iter().flatten().filter_map(|entry| entry.split_once('=')).collect();
+            let entries = closer.get(&container.id).into_iter().flat_map(|closer| &closer.env);
+            let env: BTreeMap<_, _> = entries.filter_map(|entry| entry.split_once('=')).collect();
             app.generated.extend(lost.iter().filter_map(|name| Some((name.to_string(), Secret::new(*env.get(name)?)))));
             for login in serde_json::from_str::<Vec<Login>>(container.label(label::LOGINS)).unwrap_or_default() {
                 let path = format!("{}/{}/password", env.get(BINDINGS.0).unwrap_or(&BINDINGS.1), login.holding.plug);
                 if app.login(&login.user).is_none() {
-                    // A connection that mints nothing may have no password, and then its login needs none.
-                    let password = Secret::new(
-                        self.docker.read_text(&container.id, &path).await?.unwrap_or_else(crate::share::nonce),
-                    );
-                    app.delivered.insert(login.holding.plug.clone(), login.user.clone());
+                    // A Swarm gives no secret back. A login whose password is not found is granted and delivered anew.
+                    let is_readable = container.scheduled.is_none();
+                    let found = if is_readable { self.docker.read_text(&container.id, &path).await? } else { None };
+                    let stored = found.as_ref().map(|_| login.user.clone()).unwrap_or_default();
+                    let password = Secret::new(found.unwrap_or_else(|| entropy().derive(&"password", 40)));
+                    app.delivered.insert(login.holding.plug.clone(), stored);
                     app.holdings.push(login.holding.clone());
                     let (home, bound) = (Some(login.holding.clone()), Some(login.holding.provider.clone()));
                     app.history.insert(login.holding.plug.clone(), Past { home, bound, ..Past::default() });

@@ -83,7 +83,8 @@ impl Host {
         let facts = self.facts(&app, &snapshot).await?;
         let mut run = Run::new(session, applied, &snapshot.world, control);
         (run.rendered, run.request) = (Some(&rendered), Some(request));
-        run.execute(&plan(&app, applied, &snapshot.world, &facts)).await
+        run.execute(&plan(&app, applied, &snapshot.world, &facts)).await?;
+        session.sweep().await
     }
 
     /// Puts back containers that ran before there was a record. Gives the reason if it does not.

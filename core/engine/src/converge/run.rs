@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::{StreamExt, stream};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::digest;
 use plugwire_model::files::Bytes;
 use plugwire_model::plan::{Plan, Step, Track};
 use plugwire_model::record::{App, Body, Event, Revision};
@@ -66,6 +67,13 @@ impl Session {
         self.held.save(|| Body::App(Arc::new(self.app()))).await
     }
 
+    /// Removes what no container needs now. Files among that are kept at hand, like those that shipping replaces.
+    pub async fn sweep(&self) -> Result<()> {
+        let files = self.host.runtime.sweep(&self.edit(|app| app.id.clone())).await?;
+        lock(&self.displaced).extend(files.into_iter().map(|content| (digest::of_bytes(&content), content)));
+        Ok(())
+    }
+
     /// Adds to the app's history.
     pub fn note(&self, verb: &str, succeeded: bool, summary: &str) {
         let (at, by) = (self.host.docker.now(), self.host.options.consent.interface);
@@ -73,7 +81,9 @@ impl Session {
     }
 
     pub fn warn(&self, warnings: impl Into<Diagnostics>) {
-        lock(&self.warnings).extend(warnings);
+        let mut said = lock(&self.warnings);
+        said.extend(warnings);
+        said.0.dedup();
     }
 
     /// Writes the record and gives the lease up. `keep` says whether a record should be left at all.
@@ -159,12 +169,12 @@ impl<'a> Run<'a> {
     }
 
     async fn step(&self, step: &Step) -> Result<()> {
-        let docker = &self.host.docker;
+        let runtime = &self.host.runtime;
         match step {
             Step::CreateVolume(name) => self.create_volume(name).await,
             Step::CreateNetwork(name) => {
                 let (request, prefix) = (&self.rendered()?.networks[name], self.goal.shape.networks[name].prefix);
-                self.host.create_network(name, request, prefix, &self.world.networks).await
+                runtime.create_network(request, prefix, &self.world.networks).await.map(|said| self.session.warn(said))
             }
             Step::RemoveNetwork(name) => self.remove_network(name).await,
             Step::Load => self.load().await,
@@ -172,16 +182,16 @@ impl<'a> Run<'a> {
             Step::OpenPath { plug } => self.open_path(plug).await,
             Step::Grant { plug } => self.grant(plug).await,
             Step::Launch { instance, index } => self.launch(instance, *index).await,
-            Step::Start(instance) => docker.start(&self.id(instance), &instance.name).await,
+            Step::Start(instance) => runtime.start(&self.id(instance), &instance.name).await,
 
-            Step::Stop(instance) => docker.stop(&self.id(instance), &instance.name).await,
+            Step::Stop(instance) => runtime.stop(&self.id(instance), &instance.name).await,
             Step::Remove(instance) => self.remove(instance).await,
             Step::Rename { instance, to } => self.rename(instance, to).await,
             Step::Connect { instance, network } => {
                 let endpoint = self.rendered()?.blueprints[&instance.service].endpoint(network);
-                docker.connect_network(network, &self.id(instance), &endpoint).await
+                runtime.connect(network, &self.id(instance), &endpoint).await
             }
-            Step::Disconnect { instance, network } => docker.disconnect_network(network, &self.id(instance)).await,
+            Step::Disconnect { instance, network } => runtime.disconnect(network, &self.id(instance)).await,
             Step::Await(instance) => self.await_ready(instance).await,
             Step::ServeConsumers => self.serve_consumers().await,
             Step::Deliver { plug, instance } => self.deliver(plug, instance).await,
@@ -197,7 +207,7 @@ impl<'a> Run<'a> {
             },
             Step::Revoke { user, .. } => self.revoke(user).await,
             Step::Purge(holding) => self.purge(holding).await,
-            Step::DeleteVolume(name) => docker.remove_volume(name).await,
+            Step::DeleteVolume(name) => runtime.remove_volume(name).await,
         }
     }
 

@@ -14,9 +14,6 @@ use super::Session;
 use crate::host::Host;
 use crate::share::lock;
 
-/// They are stored in a label.
-const KEPT_BYTES: usize = 4 << 20;
-
 /// Content in base64, by its digest.
 type Kept = BTreeMap<String, String>;
 
@@ -50,7 +47,10 @@ impl Session {
     pub(super) async fn keep_files(&self, before: Option<&App>) -> Result<()> {
         let (app, displaced) = (self.app(), lock(&self.displaced).clone());
         let size: usize = displaced.values().map(|content| content.len()).sum();
-        if displaced.is_empty() || size > KEPT_BYTES || before.is_none_or(|before| before.previous == app.previous) {
+        if displaced.is_empty()
+            || size > self.host.runtime.blob_bytes()
+            || before.is_none_or(|before| before.previous == app.previous)
+        {
             return Ok(());
         }
         let kept: Kept =

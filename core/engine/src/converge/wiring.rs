@@ -27,8 +27,13 @@ impl Run<'_> {
         else {
             return Ok(());
         };
-        let world = World { containers: self.host.containers_labelled(&provider.id).await?, ..World::default() };
-        self.join(&world, provider, link).await
+        let world = World { containers: self.host.runtime.containers_of(&provider.id).await?, ..World::default() };
+        let joining = self.join(&world, provider, link);
+        // Joining may restart a Swarm service, which must not cut another consumer's hook short.
+        match off_link(&world, provider, link).any(|found| found.scheduled.is_some()) {
+            true => self.host.exclusively(Key::Hooks(provider.id.clone()), &self.control, joining).await,
+            false => joining.await,
+        }
     }
 
     pub async fn serve_consumers(&self) -> Result<()> {
@@ -42,8 +47,8 @@ impl Run<'_> {
 
     async fn join(&self, world: &World, provider: &App, link: &Link) -> Result<()> {
         let endpoint = private_endpoint(&[&link.alias]);
-        let joining = off_link(world, provider, link)
-            .map(|found| self.host.docker.connect_network(&link.network, &found.id, &endpoint));
+        let joining =
+            off_link(world, provider, link).map(|found| self.host.runtime.connect(&link.network, &found.id, &endpoint));
         try_join_all(joining).await.map(drop)
     }
 
@@ -64,7 +69,7 @@ impl Run<'_> {
         let app = self.session.app();
         let Some(login) = app.login(user) else { return Ok(()) };
         let holding = &login.holding;
-        let records = self.host.store.record(&self.host.docker, &Key::Party(holding.provider.clone())).await?;
+        let records = self.host.record(&Key::Party(holding.provider.clone())).await?;
         let revoked = match (Offer::of(&records, holding), records.standing(&holding.provider)) {
             (Some(offer), _) => {
                 self.host.run_hooks(offer, &[Hook::Revoke], login, &BTreeMap::new(), &self.control).await
@@ -96,7 +101,7 @@ impl Run<'_> {
 
     /// Data that cannot be deleted from here is named, and left.
     pub async fn purge(&self, holding: &Holding) -> Result<()> {
-        let records = self.host.store.record(&self.host.docker, &Key::Party(holding.provider.clone())).await?;
+        let records = self.host.record(&Key::Party(holding.provider.clone())).await?;
         if let Some(offer) =
             Offer::of(&records, holding).filter(|offer| offer.hook(&holding.socket, Hook::Purge).is_some())
         {
@@ -128,7 +133,7 @@ impl Run<'_> {
         let env = edge.outputs.iter().map(|(name, value)| (hook_variable(name), value.expose().into())).collect();
         let patience = self.control.patience(Duration::from_secs(5));
         loop {
-            let exit = self.control.guard(self.host.docker.exec(&self.id(instance), command, &env)).await?;
+            let exit = self.control.guard(self.host.runtime.exec(&self.id(instance), command, &env)).await?;
             if exit.is_success() {
                 self.session.edit(|app| app.delivered.insert(plug.into(), edge.user.clone()));
                 return Ok(());

@@ -25,6 +25,13 @@ impl Archive {
         Self { builder: tar::Builder::new(Vec::new()), modified }
     }
 
+    /// Files of root's.
+    pub fn of<'a>(modified: u64, mode: u32, files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Result<Self> {
+        let mut archive = Self::new(modified);
+        let packed = files.into_iter().try_for_each(|(path, content)| archive.file(path, content, mode, (0, 0)));
+        packed.map(|()| archive).map_err(crate::source::packing_failure)
+    }
+
     pub fn len(&self) -> usize {
         self.builder.get_ref().len()
     }
@@ -74,26 +81,13 @@ impl Docker {
         self.long_call(&format!("copy files to {directory} in a container"), uploading).await
     }
 
-    /// Uploads files of root's, given by their paths below `directory`.
-    pub async fn upload_files<'a>(
-        &self,
-        id: &str,
-        directory: &str,
-        mode: u32,
-        files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
-    ) -> Result<()> {
-        let mut archive = Archive::new(self.now());
-        let packed = files.into_iter().try_for_each(|(path, content)| archive.file(path, content, mode, (0, 0)));
-        packed.map_err(crate::source::packing_failure)?;
-        self.upload(id, directory, archive).await
-    }
-
     /// Uploads executable files, given by their absolute paths.
     pub async fn upload_scripts(&self, id: &str, files: &[(String, Bytes)]) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
-        self.upload_files(id, "/", 0o755, files.iter().map(|(path, content)| (&**path, &**content))).await
+        self.upload(id, "/", Archive::of(self.now(), 0o755, files.iter().map(|(path, content)| (&**path, &**content)))?)
+            .await
     }
 
     /// Everything at and below `path`, by the path below it. `None` if that is more than `limit` bytes.
@@ -128,7 +122,7 @@ impl Docker {
     }
 }
 
-fn unpack(bytes: &[u8]) -> io::Result<BTreeMap<String, Found>> {
+pub fn unpack(bytes: &[u8]) -> io::Result<BTreeMap<String, Found>> {
     let mut all = BTreeMap::new();
     for entry in tar::Archive::new(bytes).entries()? {
         let mut entry = entry?;

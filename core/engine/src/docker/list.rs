@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use bollard::models::{self, ContainerSummary, ContainerSummaryStateEnum as Reported};
-use bollard::query_parameters::ListContainersOptions;
+use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions};
 use plugwire_model::diagnostic::Result;
 use plugwire_model::rows::PortKey;
 use plugwire_model::template::percent_encode;
-use plugwire_model::world::{Container, Endpoint, Labels, Mounted, Network, State, Volume};
+use plugwire_model::world::{Container, Endpoint, Labels, Mounted, Network, State, Volume, label};
 use serde::Deserialize;
 
 use super::Docker;
 
-fn filters(pairs: &[(&str, &str)]) -> Option<HashMap<String, Vec<String>>> {
+pub(super) fn filters(pairs: &[(&str, &str)]) -> Option<HashMap<String, Vec<String>>> {
     let mut filters = HashMap::<_, Vec<_>>::new();
     pairs.iter().for_each(|(key, value)| filters.entry(key.to_string()).or_default().push(value.to_string()));
     Some(filters)
@@ -30,7 +30,11 @@ impl Docker {
             .collect())
     }
 
-    pub async fn networks(&self) -> Result<Vec<Network>> {
+    pub async fn containers_labelled(&self, owner_id: &str) -> Result<Vec<Container>> {
+        self.containers(&[("label", &format!("{}={owner_id}", label::ID))]).await
+    }
+
+    pub async fn networks(&self, filter: &[(&str, &str)]) -> Result<Vec<Network>> {
         let network = |found: models::Network| {
             let ranges = found.ipam.and_then(|ipam| ipam.config).unwrap_or_default();
             Network {
@@ -40,7 +44,8 @@ impl Docker {
                 subnets: ranges.into_iter().filter_map(|range| range.subnet?.parse().ok()).collect(),
             }
         };
-        Ok(self.call("list networks", self.api.list_networks(None)).await?.into_iter().map(network).collect())
+        let options = ListNetworksOptions { filters: filters(filter) };
+        Ok(self.call("list networks", self.api.list_networks(Some(options))).await?.into_iter().map(network).collect())
     }
 
     /// Those whose names match one of the regular expressions.
@@ -68,7 +73,12 @@ pub(super) struct VolumeFields {
 
 impl From<VolumeFields> for Volume {
     fn from(found: VolumeFields) -> Self {
-        Self { name: found.name, labels: found.labels.unwrap_or_default(), mountpoint: found.mountpoint }
+        Self {
+            name: found.name,
+            labels: found.labels.unwrap_or_default(),
+            mountpoint: found.mountpoint,
+            stranded_on: None,
+        }
     }
 }
 
@@ -94,7 +104,7 @@ fn container(found: ContainerSummary) -> Container {
         .find(|name| !name.contains('/'));
     let endpoint = |settings: models::EndpointSettings| Endpoint {
         network_id: settings.network_id.unwrap_or_default(),
-        address: settings.ip_address.unwrap_or_default(),
+        addresses: settings.ip_address.into_iter().collect(),
     };
     let networks = found.network_settings.and_then(|settings| settings.networks).into_iter().flatten();
     let port = |port: models::PortSummary| {
@@ -116,5 +126,6 @@ fn container(found: ContainerSummary) -> Container {
         network_mode: found.host_config.and_then(|config| config.network_mode).unwrap_or_default(),
         ports: found.ports.into_iter().flatten().filter_map(port).collect(),
         mounts: found.mounts.into_iter().flatten().filter_map(mounted).collect(),
+        scheduled: None,
     }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod build;
+mod cluster;
 mod images;
 mod list;
 mod objects;
@@ -25,7 +26,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-pub use archive::Archive;
+pub use archive::{Archive, unpack};
+pub use cluster::{Kind, Object};
+pub use images::ImageFields;
 pub use process::{Exit, read_end, tail};
 pub use stream::{Console, LogQuery, Sink, Tether, WindowSizes};
 
@@ -147,8 +150,15 @@ impl Docker {
     }
 
     async fn send_body(&self, method: Method, path: &str, content_type: &str, body: Body) -> Result<Incoming, Error> {
+        self.submit(self.request(method, path, content_type).body(body)?).await
+    }
+
+    fn request(&self, method: Method, path: &str, content_type: &str) -> hyper::http::request::Builder {
         let request = hyper::Request::builder().method(method).uri(format!("http://docker/v1.{}{path}", self.version));
-        let request = request.header("content-type", content_type).body(body)?;
+        request.header("content-type", content_type)
+    }
+
+    async fn submit(&self, request: BollardRequest) -> Result<Incoming, Error> {
         let (head, body) = self.wire.clone().send(request).await?.into_parts();
         if head.status.is_success() {
             return Ok(body);

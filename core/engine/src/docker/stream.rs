@@ -5,8 +5,8 @@ use std::io;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error;
 use bollard::query_parameters::{AttachContainerOptions, LogsOptions, ResizeExecOptions};
-use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt};
 use http_body_util::BodyExt;
 use hyper::Method;
 use plugwire_model::diagnostic::Result;
@@ -35,6 +35,13 @@ pub struct Console<'a> {
 pub struct LogQuery {
     pub lines: usize,
     pub follow: bool,
+}
+
+impl LogQuery {
+    fn options(self) -> LogsOptions {
+        let (tail, follow) = (self.lines.to_string(), self.follow);
+        LogsOptions { stdout: true, stderr: true, timestamps: true, follow, tail, ..Default::default() }
+    }
 }
 
 /// A container that idles for as long as this lives. It reads our connection, so it goes however this process ends.
@@ -105,13 +112,22 @@ impl Docker {
 
     /// A container's log, in pieces that each start with their time.
     pub fn logs(&self, id: &str, query: LogQuery) -> BoxStream<'_, Result<String>> {
-        let (tail, follow) = (query.lines.to_string(), query.follow);
-        let options = LogsOptions { stdout: true, stderr: true, timestamps: true, follow, tail, ..Default::default() };
+        self.pieces(self.api.logs(id, Some(query.options())))
+    }
+
+    pub fn service_logs(&self, id: &str, query: LogQuery) -> BoxStream<'_, Result<String>> {
+        self.pieces(self.api.service_logs(id, Some(query.options())))
+    }
+
+    fn pieces<'a>(
+        &'a self,
+        log: impl Stream<Item = Result<LogOutput, Error>> + Send + 'a,
+    ) -> BoxStream<'a, Result<String>> {
         let text = |chunk: Result<LogOutput, Error>| match chunk {
             Ok(chunk) => Ok(String::from_utf8_lossy(chunk.as_ref()).into_owned()),
             Err(error) => Err(self.failure("read the log", &error)),
         };
-        self.api.logs(id, Some(options)).map(text).boxed()
+        log.map(text).boxed()
     }
 
     /// Copies the body of a GET.

@@ -7,12 +7,14 @@ use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::digest;
 use plugwire_model::gateway::{Gateway, NAME};
 use plugwire_model::render::KEPT_VOLUME_OPTIONS;
+use plugwire_model::swarm::Deploy;
 use plugwire_model::world::{Container, State, World, label};
 use serde_json::{Value, json};
 
 use super::find;
 use crate::control::Control;
 use crate::host::Host;
+use crate::runtime::Launch;
 
 /// What needs a new container when it changes.
 fn hash(gateway: &Gateway) -> String {
@@ -44,14 +46,15 @@ impl Host {
             let summary = format!("a container, network or volume named {NAME}… exists and is not Plugwire's");
             return Err(Diagnostic::error(Code::ForeignObject, summary).detail("Rename or remove it.").into());
         }
-        control.guard(self.obtain_named(&wanted.image)).await?;
+        let image = control.guard(self.obtain_named(&wanted.image)).await?;
         if world.network(NAME).is_none() {
-            self.create_network(NAME, &json!({"Name": NAME, "Labels": labels(NAME)}), Some(29), &world.networks)
+            self.runtime
+                .create_network(&json!({"Name": NAME, "Labels": labels(NAME)}), Some(29), &world.networks)
                 .await?;
         }
         for (name, _) in volumes.iter().filter(|(name, _)| !world.volumes.contains_key(name)) {
             let options = BTreeMap::from(KEPT_VOLUME_OPTIONS);
-            self.docker.create_volume(&json!({"Name": name, "DriverOpts": options, "Labels": labels(name)})).await?;
+            self.runtime.create_volume(&json!({"Name": name, "DriverOpts": options, "Labels": labels(name)})).await?;
         }
         self.remove_gateway_container(world).await?;
 
@@ -61,7 +64,7 @@ impl Host {
             (format!("{}/tcp", key.port), binding)
         });
         let mut request = json!({
-            "Image": wanted.image,
+
             "Entrypoint": ["caddy"],
             "Cmd": ["run", "--resume"],
             "Env": ["XDG_CONFIG_HOME=/config", "XDG_DATA_HOME=/data"],
@@ -79,31 +82,33 @@ impl Host {
             },
         });
         request["Labels"][label::HASH] = hash(wanted).into();
-        let id = self.docker.create_container(NAME, None, &request).await?;
+        // On a Swarm it settles where the target's hostnames already lead.
+        let deploy = Deploy { replicas: 1, door: Some(NAME.into()), settles_here: true, ..Deploy::default() };
+        let (networks, deploy) = (&[(NAME.into(), json!({}))], Some(&deploy));
+        let launch = Launch { name: NAME, image: &image, request, networks, bindings: None, deploy, files: Vec::new() };
         let advise = |error: Diagnostic| match error.code {
             Code::EngineRefused => Diagnostic::error(Code::GatewayFailed, "the gateway did not start")
                 .detail(format!("{}\nIts address and ports are set in the provider block's `gateway`.", error.detail)),
             _ => error,
         };
-        self.docker.start(&id, NAME).await.map_err(|errors| errors.map(advise))?;
-        Ok(id)
+        self.runtime.launch(&launch).await.map_err(|errors| errors.map(advise))
     }
 
     async fn remove_gateway_container(&self, world: &World) -> Result<()> {
         let Some(container) = find(&world.containers) else { return Ok(()) };
-        self.docker.stop(&container.id, NAME).await?;
-        self.docker.remove_container(&container.id, NAME, false).await
+        self.runtime.stop(&container.id, NAME).await?;
+        self.runtime.remove(&container.id, NAME, false).await
     }
 
     /// Keeps the certificates. The last configuration goes, since it may hold keys of routes that are gone.
     pub(super) async fn remove_gateway(&self, world: &World) -> Result<()> {
         self.remove_gateway_container(world).await?;
         if let Some(network) = world.network(NAME).filter(|network| network.owner() == Some(NAME)) {
-            self.docker.remove_network(NAME).await?;
-            self.subnets.give_back(network);
+            self.runtime.remove_network(NAME, Some(network)).await?;
         }
+        self.runtime.sweep(NAME).await?;
         match world.volumes.get(&format!("{NAME}-config")).filter(|volume| volume.owner() == Some(NAME)) {
-            Some(volume) => self.docker.remove_volume(&volume.name).await,
+            Some(volume) => self.runtime.remove_volume(&volume.name).await,
             None => Ok(()),
         }
     }

@@ -14,12 +14,13 @@ use plugwire_model::inventory::GATEWAY;
 use plugwire_model::record::{App, Body, Key};
 use plugwire_model::render::{gateway_network, private_endpoint};
 use plugwire_model::shipping::Found;
+use plugwire_model::swarm::Mode;
 use plugwire_model::world::{Container, World};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::control::Control;
-use crate::docker::tail;
+use crate::docker::{Archive, tail};
 use crate::facts::Snapshot;
 use crate::host::Host;
 
@@ -58,7 +59,7 @@ pub fn find(containers: &[Container]) -> Option<&Container> {
 
 impl Host {
     async fn read_served(&self, id: &str) -> Result<Served> {
-        let files = self.docker.download(id, "/config", 256 << 20).await?.unwrap_or_default();
+        let files = self.runtime.download(id, "/config", 256 << 20).await?.unwrap_or_default();
         let texts = files.into_iter().filter_map(|(path, found)| match found {
             Found::File(content) => Some((path, String::from_utf8_lossy(&content).into_owned())),
             _ => None,
@@ -87,8 +88,14 @@ impl Host {
             return Ok(true);
         };
         let reading = || async {
+            let table = Table::of(&world.records);
+            // Looking into another node of a Swarm takes a job, and a refresh starts nothing.
+            if container.local().is_none() {
+                let served = Served { pointers: table.pointers(&wanted.settings), ..Served::default() };
+                return Ok((wanted.served == Some(table.digest(&wanted.settings))).then_some(served));
+            }
             let served = self.read_served(&container.id).await?;
-            let is_current = served.config == Table::of(&world.records).config(&wanted.settings);
+            let is_current = served.config == table.config(&wanted.settings);
             Result::<_>::Ok(is_current.then_some(served))
         };
         let Some(served) = snapshot.served.get_or_try_init(reading).await? else { return Ok(true) };
@@ -119,9 +126,15 @@ impl Host {
                 {
                     return self.remove_gateway(world).await;
                 }
+                let digest = (self.docker.target.mode == Mode::Swarm).then(|| table.digest(&wanted.settings));
+                if let Some(before) = world.records.gateway.as_deref().filter(|before| before.served != digest) {
+                    held.save(|| Body::Gateway(Arc::new(Gateway { served: None, ..before.clone() }))).await?;
+                }
                 let served = self.serve(&wanted, &table, world, control).await;
                 match (&served, world.records.gateway.as_deref()) {
-                    (Ok(()), _) => held.stage(Some(Body::Gateway(Arc::new(wanted)))).await,
+                    (Ok(()), _) => {
+                        held.stage(Some(Body::Gateway(Arc::new(Gateway { served: digest, ..wanted })))).await
+                    }
                     // Settings that do not work must not leave every other app without its gateway.
                     (Err(_), Some(before)) if *before != wanted => {
                         self.serve(before, &table, &self.observe().await?.world, &control.for_undoing()).await?;
@@ -145,7 +158,7 @@ impl Host {
         for network in
             table.networks().into_iter().filter(|name| running.is_none_or(|found| !found.networks.contains_key(*name)))
         {
-            self.docker.connect_network(network, &id, &private_endpoint(&[])).await?;
+            self.runtime.connect(network, &id, &private_endpoint(&[])).await?;
         }
 
         let (served, config, pointers) =
@@ -161,11 +174,10 @@ impl Host {
             return Ok(());
         }
         if served.has_leftovers {
-            self.docker.exec(&id, &["rm", "-rf", "/config/next"], &BTreeMap::new()).await?;
+            self.runtime.exec(&id, &["rm", "-rf", "/config/next"].map(String::from), &BTreeMap::new()).await?;
         }
-        self.docker
-            .upload_files(&id, "/config", 0o600, staged.iter().map(|(path, content)| (&**path, content.as_bytes())))
-            .await?;
+        let files = staged.iter().map(|(path, content)| (&**path, content.as_bytes()));
+        self.runtime.upload(&id, "/config", Archive::of(self.docker.now(), 0o600, files)?).await?;
 
         let stale: Vec<_> =
             served.pointers.keys().filter(|name| !pointers.contains_key(*name)).map(String::as_str).collect();
@@ -176,12 +188,12 @@ impl Host {
         let command: Vec<_> = ["sh", "-c", ACTIVATE, "activate"].into_iter().map(String::from).chain(hosts).collect();
         let patience = control.patience(Duration::from_secs(15));
         loop {
-            let exit = self.docker.exec(&id, &command, &env).await?;
+            let exit = self.runtime.exec(&id, &command, &env).await?;
             if exit.is_success() {
                 return Ok(());
             }
             if !(exit.output.contains("connection refused") && patience.again().await?) {
-                let detail = format!("{}\nIts log ends:\n{}", tail(&exit.output), self.docker.log_tail(&id).await);
+                let detail = format!("{}\nIts log ends:\n{}", tail(&exit.output), self.runtime.log_tail(&id).await);
                 return Err(Diagnostic::error(Code::GatewayFailed, "the gateway did not take its routes")
                     .detail(detail)
                     .on(&["hosts"])

@@ -29,8 +29,9 @@ impl Host {
     ) -> Result<()> {
         let Some(gateway) = find(&world.containers) else { return Ok(()) };
         let listens = async |route: &Route| {
-            let command = ["sh", "-c", r#"nc -w 1 "$0" "$1" </dev/null"#, &route.alias, &route.port.to_string()];
-            Result::<_>::Ok(self.docker.exec(&gateway.id, &command, &BTreeMap::new()).await?.is_success())
+            let command = ["sh", "-c", r#"nc -w 1 "$0" "$1" </dev/null"#, &route.alias, &route.port.to_string()]
+                .map(String::from);
+            Result::<_>::Ok(self.runtime.exec(&gateway.id, &command, &BTreeMap::new()).await?.is_success())
         };
         if listens(new).await? || !listens(old).await? {
             return Ok(());
@@ -53,11 +54,16 @@ impl Host {
     /// Waits until the gateway has no request under way to the container.
     pub(crate) async fn drain(&self, container: &Container, world: &World, control: &Control) -> Result<()> {
         let Some(gateway) = find(&world.containers) else { return Ok(()) };
-        let addresses: Vec<_> = container.networks.values().map(|endpoint| format!("{}:", endpoint.address)).collect();
-        let command = ["wget", "-q", "-O", "-", &format!("http://{ADMIN}/reverse_proxy/upstreams")];
+        let addresses: Vec<_> = container
+            .networks
+            .values()
+            .flat_map(|endpoint| &endpoint.addresses)
+            .map(|address| format!("{address}:"))
+            .collect();
+        let command = ["wget", "-q", "-O", "-", &format!("http://{ADMIN}/reverse_proxy/upstreams")].map(String::from);
         let patience = control.patience(DRAIN_LIMIT);
         loop {
-            let exit = self.docker.exec(&gateway.id, &command, &BTreeMap::new()).await?;
+            let exit = self.runtime.exec(&gateway.id, &command, &BTreeMap::new()).await?;
             let upstreams: Vec<Value> = serde_json::from_str(&exit.output).unwrap_or_default();
             let is_busy = |upstream: &Value| {
                 let is_this = |address: &str| addresses.iter().any(|own| address.starts_with(own));

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::{DATA, Stored, WRITE, label_volume, parse_name, pattern, volume_name};
+use super::{Version, Write};
 use crate::control::Control;
 use crate::host::Host;
 use crate::share::nonce;
@@ -33,10 +33,8 @@ struct Writer {
     host: Arc<Host>,
     key: Key,
     holder: String,
-    /// The revision that the next write follows; 0 where there is none.
-    revision: u64,
-    /// The write that made that revision.
-    last_write: String,
+    /// What the next write follows.
+    last: Version,
     body: Option<Body>,
     /// Until when nobody else can have the lease.
     safe_until: Instant,
@@ -57,25 +55,22 @@ impl Host {
         let patience = control.all_patience();
         let mut watched = (0, Instant::now());
         loop {
-            let stored = self.store.list(&self.docker, &[&pattern(&key)]).await?.1.into_values().next();
-            let parts = |stored: Stored| (stored.revision, stored.write, stored.record.lease, stored.record.body);
-            let (revision, last_write, lease, body) = stored.map(parts).unwrap_or_default();
-            if watched.0 != revision {
-                watched = (revision, Instant::now());
+            let filed = self.runtime.read(Some(&key)).await?.pop();
+            let (lease, body) = filed
+                .as_ref()
+                .map(|it| self.store.parse(it))
+                .transpose()?
+                .map(|it| (it.lease, it.body))
+                .unwrap_or_default();
+            let last = filed.map(|filed| filed.version).unwrap_or_default();
+            if watched.0 != last.number {
+                watched = (last.number, Instant::now());
             }
             // Watching it go unrenewed also covers an engine whose clock was set back.
             if lease.is_none_or(|lease| lease.until <= self.docker.now()) || watched.1.elapsed() > TERM {
                 let (host, safe_until) = (self.clone(), Instant::now());
-                let mut writer = Writer {
-                    host,
-                    key: key.clone(),
-                    holder: nonce(),
-                    revision,
-                    last_write,
-                    body,
-                    safe_until,
-                    is_lost: false,
-                };
+                let mut writer =
+                    Writer { host, key: key.clone(), holder: nonce(), last, body, safe_until, is_lost: false };
                 match writer.write(true).await {
                     Ok(()) => return Ok(Held::new(writer, turn)),
                     Err(errors) if !errors.has(Code::LeaseLost) => return Err(errors),
@@ -162,60 +157,25 @@ impl Writer {
         if self.is_lost || Instant::now() >= self.safe_until {
             self.write(true).await?;
         }
-        // Oldest first, so that no earlier revision is ever the newest again.
-        let volumes = self.host.docker.volumes(&[&pattern(&self.key)]).await?;
-        self.remove(volumes.iter().map(|volume| &*volume.name), u64::MAX).await
+        self.host.runtime.erase(&self.key, &self.last).await
     }
 
     async fn write(&mut self, keeps_lease: bool) -> Result<()> {
-        let (began, host) = (Instant::now(), self.host.clone());
-        let docker = &host.docker;
-        let lease = keeps_lease.then(|| Lease { holder: self.holder.clone(), until: docker.now() + TERM.as_secs() });
-        let data = serde_json::to_string(&Record { format: FORMAT, lease, body: self.body.clone() })
-            .expect("records have text keys");
-        let write = format!("{}.{}", self.holder, nonce());
-        let (name, previous) = loop {
-            if self.is_lost {
-                return Err(self.lost());
-            }
-            let name = volume_name(&self.key, self.revision + 1);
-            let labels = [(DATA.into(), data.clone()), (WRITE.into(), write.clone())].into();
-            let winner =
-                docker.create_volume(&label_volume(&name, labels)).await?.labels.remove(WRITE).unwrap_or_default();
-            // An earlier write of this writer may have arrived though its answer did not.
-            self.is_lost = !winner.starts_with(&self.holder);
-            self.revision += 1;
-            let previous = std::mem::replace(&mut self.last_write, winner);
-            if self.last_write == write {
-                break (name, previous);
-            }
+        let (began, until) = (Instant::now(), self.host.docker.now() + TERM.as_secs());
+        let lease = keeps_lease.then(|| Lease { holder: self.holder.clone(), until });
+        let record = Record { format: FORMAT, lease, body: self.body.clone() };
+        let write = Write {
+            key: &self.key,
+            holder: &self.holder,
+            mark: format!("{}.{}", self.holder, nonce()),
+            data: serde_json::to_string(&record).expect("records have text keys"),
+            releases_before: (!keeps_lease).then_some(self.safe_until.into_std()),
         };
-
-        // Old revisions are deleted, so a free name proves nothing to a writer that has been away.
-        let volumes = docker.volumes(&[&pattern(&self.key)]).await?;
-        let follows = previous.is_empty() || volumes.iter().any(|volume| volume.labels.get(WRITE) == Some(&previous));
-        let is_newest = volumes.iter().filter_map(|volume| parse_name(&volume.name)).all(|(_, n)| n <= self.revision);
-        // After a release, though, a newer revision is only the next writer's.
-        if (keeps_lease || Instant::now() >= self.safe_until) && !(follows && is_newest) {
-            self.is_lost = true;
-            docker.remove_volume(&name).await?;
+        self.is_lost = self.is_lost || !self.host.runtime.write(&write, &mut self.last).await?;
+        if self.is_lost {
             return Err(self.lost());
         }
         self.safe_until = began + TERM - MARGIN;
-        if let Err(error) = self.remove(volumes.iter().map(|volume| &*volume.name), self.revision).await {
-            tracing::debug!("the next write removes an old revision: {error}");
-        }
-        Ok(())
-    }
-
-    /// Removes the revisions below `limit`.
-    async fn remove(&self, names: impl Iterator<Item = &str>, limit: u64) -> Result<()> {
-        let mut old: Vec<_> =
-            names.filter_map(|name| Some((parse_name(name)?.1, name))).filter(|(n, _)| *n < limit).collect();
-        old.sort_unstable();
-        for (_, name) in old {
-            self.host.docker.remove_volume(name).await?;
-        }
         Ok(())
     }
 

@@ -287,6 +287,13 @@ impl Field<'_> {
         self.warn("has no effect", reason);
     }
 
+    /// Says that the setting, if it is there, needs a Swarm. On one, that warning is dropped.
+    pub fn swarm_only(self) -> Self {
+        let advice = "It is a Swarm setting, which Compose ignores too. Remove it, or set `mode = \"swarm\"`.";
+        self.report(Diagnostic::warning(Code::SwarmOnly, "has no effect on a single engine").detail(advice));
+        self
+    }
+
     fn report(self, diagnostic: Diagnostic) {
         let Some(item) = self.0.filter(|_| !self.is_unknown()) else { return };
         let subject = if item.name.is_empty() { "the file".into() } else { format!("`{}`", item.name) };

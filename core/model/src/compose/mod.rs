@@ -5,6 +5,7 @@
 
 mod api;
 mod assemble;
+mod cluster;
 mod container;
 mod discover;
 mod dotenv;
@@ -75,4 +76,16 @@ pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
 /// A size in bytes as Compose writes one: `64m`.
 pub fn parse_size(text: &str) -> Option<u64> {
     scalars::size(text)?.try_into().ok()
+}
+
+/// The Compose key behind a field of a container-create request.
+pub(crate) fn key_of(field: &str) -> &str {
+    let tabled = container::CONFIG.iter().chain(container::HOST_CONFIG).find(|(_, name, _)| *name == field);
+    match (tabled, field) {
+        (Some((key, ..)), _) => key,
+        (None, "SecurityOpt" | "MaskedPaths" | "ReadonlyPaths") => "security_opt",
+        (None, "Devices" | "DeviceRequests") => "devices",
+        (None, _) if field.starts_with("Blkio") => "blkio_config",
+        (None, _) => field,
+    }
 }

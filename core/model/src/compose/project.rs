@@ -35,6 +35,8 @@ pub struct Service {
     pub container_name: Option<String>,
     pub replicas: usize,
     pub update_order: Option<UpdateOrder>,
+    #[serde(skip)]
+    pub cluster: Cluster,
     /// Also what `links`, `volumes_from` and `service:` modes imply. Names only enabled services, and has no cycle.
     pub depends_on: BTreeMap<String, Dependency>,
     /// `env_file` with `environment` over it.
@@ -58,6 +60,23 @@ pub struct Service {
     pub config: ApiFields,
     /// The same for its `HostConfig`: `RestartPolicy`, `CapAdd`, `Memory`, `Tmpfs`, ….
     pub host_config: ApiFields,
+}
+
+/// The part of `deploy` that only a Swarm reads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Cluster {
+    /// One task on every node.
+    pub global: bool,
+    pub labels: BTreeMap<String, String>,
+    pub constraints: Vec<String>,
+    /// The node labels to spread tasks over.
+    pub spread: Vec<String>,
+    pub most_per_node: Option<u64>,
+    pub reserved_cpus: Option<Value>,
+    /// `Delay` and `Window` of the restart policy.
+    pub restart: ApiFields,
+    /// The settings that Plugwire cannot honour there, as they are written.
+    pub refused: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

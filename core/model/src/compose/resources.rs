@@ -7,11 +7,11 @@ use super::api::{self, Row, dictionary, filled, integer, size, word, words};
 use super::container::restart_policy;
 use super::field::Field;
 use super::tree::Data;
-use super::{ApiFields, UpdateOrder};
+use super::{ApiFields, Cluster, UpdateOrder};
 
 pub(super) const KEYS: [&str; 5] = ["blkio_config", "deploy", "devices", "gpus", "scale"];
 
-const SWARM_ONLY: &str = "It is a Swarm setting, which Compose ignores too. Remove it.";
+const OWN_ROLLOUT: &str = "Plugwire replaces all replicas together, and rolls the whole app back. Remove it.";
 
 const LIMITS: &[Row] = &[("cpus", "NanoCpus", cpus), ("memory", "Memory", size), ("pids", "PidsLimit", integer)];
 const RESERVATIONS: &[Row] = &[("memory", "MemoryReservation", size)];
@@ -37,26 +37,24 @@ const ALL: i64 = -1;
 pub(super) struct Deployment {
     pub replicas: usize,
     pub update_order: Option<UpdateOrder>,
+    pub cluster: Cluster,
 }
 
 /// Reads [`KEYS`]. `host` already has the service's own limits and restart policy.
 pub(super) fn read(service: Field<'_>, host: &mut ApiFields) -> Deployment {
     let [blkio, deploy, devices, gpus, scale] = KEYS.map(|key| service.get(key));
-    let [replicas, resources, restart, update, mode, swarm_only @ ..] = deploy.keys([
+    let [replicas, resources, restart, update, rollback, ..] = deploy.keys([
         "replicas",
         "resources",
         "restart_policy",
         "update_config",
+        "rollback_config",
         "mode",
         "endpoint_mode",
         "labels",
         "placement",
-        "rollback_config",
     ]);
-    ignore_all(swarm_only);
-    if mode.text().is_some_and(|mode| mode != "replicated") {
-        ignore_all([mode]);
-    }
+    rollback.ignore(OWN_ROLLOUT);
     host.extend(api::split(blkio, BLKIO, []).0);
     host.extend(deploy_restart(restart).map(|policy| ("RestartPolicy".into(), policy)));
 
@@ -72,11 +70,11 @@ pub(super) fn read(service: Field<'_>, host: &mut ApiFields) -> Deployment {
     host.extend(filled(mapped).map(|mapped| ("Devices".into(), mapped)));
     host.extend(filled(requests).map(|requests| ("DeviceRequests".into(), requests)));
 
-    Deployment { replicas: replica_count(scale, replicas), update_order: update_order(update) }
-}
-
-fn ignore_all<const N: usize>(fields: [Field<'_>; N]) {
-    fields.into_iter().for_each(|field| field.ignore(SWARM_ONLY));
+    Deployment {
+        replicas: replica_count(scale, replicas),
+        update_order: update_order(update),
+        cluster: super::cluster::read(service),
+    }
 }
 
 pub(super) fn cpus(field: Field<'_>) -> Option<Value> {
@@ -88,9 +86,8 @@ pub(super) fn cpus(field: Field<'_>) -> Option<Value> {
 /// Adds `deploy.resources` to `host`, and gives its device requests.
 fn limits<'a>(resources: Field<'a>, host: &mut ApiFields) -> Field<'a> {
     let [limits, reservations] = resources.keys(["limits", "reservations"]);
-    let (reserved, [devices, swarm_only @ ..]) =
-        api::split(reservations, RESERVATIONS, ["devices", "cpus", "generic_resources"]);
-    ignore_all(swarm_only);
+    let (reserved, [devices, ..]) = api::split(reservations, RESERVATIONS, ["devices", "cpus", "generic_resources"]);
+
     for (mapping, rows, values) in
         [(limits, LIMITS, api::split(limits, LIMITS, []).0), (reservations, RESERVATIONS, reserved)]
     {
@@ -105,8 +102,8 @@ fn limits<'a>(resources: Field<'a>, host: &mut ApiFields) -> Field<'a> {
 }
 
 fn deploy_restart(policy: Field<'_>) -> Option<Value> {
-    let [condition, max_attempts, swarm_only @ ..] = policy.keys(["condition", "max_attempts", "delay", "window"]);
-    ignore_all(swarm_only);
+    let [condition, max_attempts, ..] = policy.keys(["condition", "max_attempts", "delay", "window"]);
+
     let attempts = max_attempts.integer().unwrap_or(0);
     if policy.is_set() && !condition.is_set() {
         policy.warn("has no `condition`, so the service is never restarted", "Add `condition: any` or `on-failure`.");
@@ -120,9 +117,9 @@ fn deploy_restart(policy: Field<'_>) -> Option<Value> {
 }
 
 fn update_order(update: Field<'_>) -> Option<UpdateOrder> {
-    let [order, swarm_only @ ..] =
+    let [order, others @ ..] =
         update.keys(["order", "parallelism", "delay", "failure_action", "monitor", "max_failure_ratio"]);
-    ignore_all(swarm_only);
+    others.into_iter().for_each(|field| field.ignore(OWN_ROLLOUT));
     order.choice(&[("start-first", UpdateOrder::StartFirst), ("stop-first", UpdateOrder::StopFirst)])
 }
 

@@ -112,6 +112,7 @@ pub(super) fn read(item: &Item, root: Field<'_>, services: &BTreeMap<&str, bool>
         container_name: container_name(get("container_name")),
         replicas: deployment.replicas,
         update_order: deployment.update_order,
+        cluster: deployment.cluster,
         environment: environment::environment(service, files),
         labels: environment::service_labels(service, files),
         ports: ports::ports(get("ports")),

@@ -72,6 +72,24 @@ pub fn consumers_following(provider_id: &str, records: &Records) -> Vec<Reason> 
     records.apps.values().flat_map(|app| edges(app)).collect()
 }
 
+/// The Swarm services that must restart to join the goal's new networks. `records` have the goal in them.
+pub fn outgrown(goal: &Revision, records: &Records, world: &World) -> Vec<Reason> {
+    let new_doors = |revision: &Revision| -> BTreeSet<(String, String)> {
+        let links = revision.edges.values().filter_map(|edge| edge.link.as_ref()).map(|it| (&it.network, &*it.alias));
+        let routes = revision.shape.routes.values().map(|route| (&route.network, crate::gateway::NAME));
+        let new = links.chain(routes).filter(|(network, _)| world.network(network).is_none());
+        new.map(|(network, door)| (door.into(), network.clone())).collect()
+    };
+    let is_outgrown = |container: &&crate::world::Container| {
+        let asks =
+            |revision| new_doors(revision).iter().filter(|(door, _)| door == container.label(label::DOOR)).count();
+        let all = || records.apps.values().flat_map(|app| &app.applied).map(asks).sum::<usize>();
+        container.scheduled.as_ref().is_some_and(|scheduled| asks(goal) > 0 && all() > scheduled.spare)
+    };
+    let name = |found: &crate::world::Container| found.labels.get(label::APP).unwrap_or(&found.name).clone();
+    world.containers.iter().filter(is_outgrown).map(name).map(Reason::Outgrown).collect()
+}
+
 /// How the target departs from the app's record. Empty means that a converge would do nothing.
 pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Reason> {
     let records = &world.records;

@@ -20,7 +20,7 @@ use crate::render::files_volume;
 use crate::world::{Container, Facts, Network, State, World, get, label};
 
 pub use consequences::{
-    consequences, consumers_following, drift, empty_volumes, holds_data, newly_opened, rollback_hazard,
+    consequences, consumers_following, drift, empty_volumes, holds_data, newly_opened, outgrown, rollback_hazard,
 };
 pub use step::{Ailment, Instance, Reason, Step};
 

@@ -219,6 +219,8 @@ impl<'a> Planner<'a> {
             service.depends_on.iter().any(|(other, on)| on.restart && running.started.contains(other.as_str()));
         let restart = || vec![Step::Stop(this()), Step::Start(this())];
         let (steps, ailment) = match container.state {
+            // Swarm is at it already.
+            _ if container.waiting().is_some() => (Track::new(), None),
             State::Exited(_) if service.job => (Track::new(), Some(Ailment::Unverified)),
             State::Exited(_) => (vec![Step::Start(this())], Some(Ailment::Stopped)),
 
@@ -235,7 +237,10 @@ impl<'a> Planner<'a> {
         track.extend(steps);
         ailments.extend(ailment);
         ailments.into_iter().for_each(|ailment| self.because(Reason::Container { service: name.into(), ailment }));
-        (track, ailment.is_some())
+        if let Some(why) = container.waiting() {
+            self.because(Reason::Waiting { service: name.into(), why: why.into() });
+        }
+        (track, ailment.is_some() || container.waiting().is_some())
     }
 
     /// The `on_change` steps: those whose old login still works, and those whose old login does not.

@@ -136,8 +136,11 @@ pub enum Reason {
     PortOpened(PortKey),
     ConsumerRestarts { consumer: Party, plug: String },
     GatewayRestarts,
+    Outgrown(String),
+
     // What has drifted.
     Container { service: String, ailment: Ailment },
+    Waiting { service: String, why: String },
     Stray(String),
     NetworkLost(String),
     NetworkStray(String),
@@ -222,6 +225,10 @@ impl fmt::Display for Reason {
                     Ailment::Unverified => "has not been seen healthy",
                 };
                 write!(f, "a container of service `{service}` {state}")
+            }
+            Self::Waiting { service, why } => write!(f, "service `{service}` {why}"),
+            Self::Outgrown(name) => {
+                write!(f, "`{name}` restarts with downtime: it has no spare network left for this app")
             }
             Self::Stray(name) => write!(f, "container `{name}` is left over"),
             Self::NetworkLost(name) => write!(f, "network `{name}` is missing or differs"),

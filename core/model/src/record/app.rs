@@ -11,11 +11,13 @@ use crate::inventory::SocketFacts;
 use crate::needs::Provision;
 use crate::rows::{HostKey, PortKey};
 use crate::secret::Secret;
+use crate::swarm::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct App {
     pub address: Address,
     pub id: String,
+    pub mode: Mode,
     /// Keeps digests in labels from giving secrets away.
     pub salt: Secret,
     pub title: Title,
@@ -288,6 +290,7 @@ impl App {
         let (title, sweeping) = (self.title.clone(), self.sweeping);
         *self = Self {
             id,
+            mode: self.mode,
             salt,
             departed,
             title,

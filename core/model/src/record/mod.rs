@@ -99,13 +99,13 @@ impl Record {
             Ok(record) if record.format <= FORMAT => Ok(record),
             _ => match serde_json::from_str(json) {
                 Ok(Header { format }) if format > FORMAT => unreadable(
-                    format!("the record in the volume {name} has format {format}, and this Plugwire reads {FORMAT}"),
+                    format!("the record in {name} has format {format}, and this Plugwire reads {FORMAT}"),
                     "A newer Plugwire wrote it. Upgrade Plugwire.",
                 ),
                 // The parser's own words could quote a secret.
                 _ => unreadable(
-                    format!("the record in the volume {name} is damaged"),
-                    "Nothing on the target can be judged without it. Remove that volume: the next apply of its app recovers \
+                    format!("the record in {name} is damaged"),
+                    "Nothing on the target can be judged without it. Remove it: the next apply of its app recovers \
                      the record from the app's containers. If it has none, its generated secrets must be given in `secrets`.",
                 ),
             },

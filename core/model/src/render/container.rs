@@ -14,6 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::record::{App, Image, Login, ServiceShape};
 use crate::rows::{PortKey, protocol_name};
 use crate::secret::Secret;
+use crate::swarm::Deploy;
 use crate::world::{Labels, label};
 
 /// Where edges' outputs are mounted as files, unless the service sets the variable itself.
@@ -37,6 +38,8 @@ pub struct Blueprint {
     pub platform: Option<String>,
     /// The user as the service or its image names it.
     pub user: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deploy: Option<Deploy>,
     #[serde(skip)]
     notes: Labels,
 }
@@ -44,7 +47,7 @@ pub struct Blueprint {
 /// What only the engine knows when a container is created.
 pub struct Site<'a> {
     pub app: &'a App,
-    pub image: &'a str,
+
     /// The host directory of the files volume.
     pub files: &'a str,
     /// The id of the container of each service that this one is tied to.
@@ -60,11 +63,14 @@ impl Blueprint {
                 items.push(item);
             }
         };
-        for mount in &self.mounts {
+        // On a Swarm, files are placed one by one.
+        let mounts_files = self.deploy.is_none();
+        for mount in self.mounts.iter().filter(|mount| mounts_files || !matches!(mount.backing, Backing::Files { .. }))
+        {
             let (key, item) = mount.request(index, |path| site.locate(path));
             push(key, item);
         }
-        if let Some((root, _)) = &self.bindings {
+        if let Some((root, _)) = self.bindings.as_ref().filter(|_| mounts_files) {
             push("Mounts", json!({"Type": "volume", "Target": root}));
         }
         let container = |service: &String| site.tied.get(service).unwrap_or(service).clone();
@@ -87,7 +93,7 @@ impl Blueprint {
         let mut labels = self.labels.clone();
         labels.extend(self.notes.clone().into_iter().chain(ownership(site.app, name)));
         labels.insert(label::NUMBER.into(), (index + 1).to_string());
-        let fields = [("Image", json!(site.image)), ("Labels", json!(labels)), ("HostConfig", json!(host_config))];
+        let fields = [("Labels", json!(labels)), ("HostConfig", json!(host_config))];
         body.extend(fields.map(|(key, value)| (key.into(), value)));
         Value::Object(body)
     }
@@ -125,6 +131,9 @@ impl Renderer<'_> {
         let mut blueprint = self.blueprint(name, service, image, &ports, mounts);
         blueprint.networks = networks.clone();
         self.check_labels(service)?;
+        let is_routed = self.rows.hosts.values().any(|upstream| self.network_holder(&upstream.service) == Some(name));
+        let order = self.order(service, is_routed, &ports, &blueprint)?;
+        blueprint.deploy = self.deploy(name, service, &blueprint, (is_routed, order))?;
 
         let sources =
             blueprint.modes.iter().map(|(_, mode)| mode).chain(service.volumes_from.iter().map(|from| &from.source));
@@ -136,7 +145,7 @@ impl Renderer<'_> {
         let hash = self.draft.app.salt.derive(&(name, &blueprint, &image.id, tied_hashes), 64);
 
         // What follows can change without touching the service's containers.
-        let is_routed = self.rows.hosts.values().any(|upstream| self.network_holder(&upstream.service) == Some(name));
+
         if is_routed {
             blueprint.networks.push((self.gateway_network(), private_endpoint(&[&gateway_alias(&hash)])));
         }
@@ -154,11 +163,11 @@ impl Renderer<'_> {
             Some(PortKey { port: port_number, protocol: port.protocol, address: port.address })
         };
         let shape = ServiceShape {
+            names: self.container_names(name, service, &hash),
             hash,
             image: image.clone(),
-            names: self.container_names(name, service),
             job: self.is_job(name),
-            order: self.order(service, is_routed, &ports, &blueprint)?,
+            order,
             depends_on: service.depends_on.clone(),
             tied_to,
             networks: blueprint.networks.iter().map(|(network, _)| network.clone()).collect(),
@@ -168,11 +177,12 @@ impl Renderer<'_> {
                 .iter()
                 .filter_map(|mount| Some((mount.target.clone(), mount.written()?)))
                 .collect(),
-            uses_files: blueprint.mounts.iter().any(|mount| matches!(mount.backing, Backing::Files { .. })),
+            uses_files: !self.is_swarm()
+                && blueprint.mounts.iter().any(|mount| matches!(mount.backing, Backing::Files { .. })),
         };
         self.shape().services.insert(name.into(), shape.clone());
         self.out.blueprints.insert(name.into(), blueprint);
-        if service.replicas > 1 && !shape.ports.is_empty() {
+        if shape.names.len() > 1 && !shape.ports.is_empty() {
             let error = Diagnostic::error(Code::PortClaimed, format!("the replicas of `{name}` share a host port"));
             return Err(error.detail("Only one container can bind it. Route a hostname to them instead.").into());
         }
@@ -228,6 +238,7 @@ impl Renderer<'_> {
             volumes_from: service.volumes_from.clone(),
             networks: Vec::new(),
             bindings,
+            deploy: None,
             platform: service.platform.clone(),
             notes: Labels::new(),
         }
@@ -251,7 +262,11 @@ impl Renderer<'_> {
         own.cloned().chain(declared).filter(|port| !is_among(port, yielded.iter())).collect()
     }
 
-    fn container_names(&self, name: &str, service: &Service) -> Vec<String> {
+    fn container_names(&self, name: &str, service: &Service, hash: &str) -> Vec<String> {
+        if self.is_swarm() {
+            // One service has all the replicas, and it can never be renamed.
+            return Vec::from_iter((service.replicas > 0).then(|| format!("{}-{name}-{hash:.8}", self.project)));
+        }
         let fixed = service.container_name.as_ref().filter(|_| !self.draft.spec.settings.side_by_side);
         (1..=service.replicas)
             .map(|n| fixed.cloned().unwrap_or_else(|| format!("{}-{name}-{n}", self.project)))

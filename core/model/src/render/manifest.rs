@@ -25,6 +25,17 @@ pub struct Shipped {
     pub access: Option<Access>,
 }
 
+impl Shipped {
+    /// A file's permissions.
+    pub fn mode(&self) -> u32 {
+        match (self.access, &self.entry) {
+            (Some(access), _) => access.mode.unwrap_or(0o444),
+            (None, Entry::File { executable: true, .. }) => 0o755,
+            (None, _) => 0o644,
+        }
+    }
+}
+
 /// What the Compose file sets for an inline config or secret.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {

@@ -1,6 +1,7 @@
 //! From a draft and its images to the Docker objects that it means.
 
 mod container;
+mod deploy;
 mod manifest;
 mod mounts;
 mod networks;
@@ -22,6 +23,7 @@ use crate::world::{Labels, label};
 use crate::{digest, graph, limits};
 
 pub use container::{BINDINGS, Blueprint, Site};
+pub use deploy::Placed;
 pub use manifest::{Manifest, Shipment, Shipped, folder_path_of};
 pub use mounts::{FILES_KEY, KEPT_VOLUME_OPTIONS, files_volume, unnamed_key};
 pub use networks::private_endpoint;
@@ -61,7 +63,9 @@ pub fn render(draft: &Draft, images: &BTreeMap<String, Image>) -> Result<Rendere
     let shipment = Shipment::of(draft).map_err(|errors| errors.on(&["source"]))?;
     let out = Rendered { revision, shipment, ..Rendered::default() };
     let mut renderer = Renderer { draft, rows: draft.spec.all_rows(), project: draft.app.address.project(), out };
-    renderer.add_files_volume();
+    if !renderer.is_swarm() {
+        renderer.add_files_volume();
+    }
     let attachments = renderer.add_networks()?;
 
     // A service's hash takes in those of the services that it is tied to, so they go first.
@@ -74,6 +78,7 @@ pub fn render(draft: &Draft, images: &BTreeMap<String, Image>) -> Result<Rendere
         errors.keep(added.map_err(|errors| errors.map(|error| error.at(&service.place)).on(&["source"])));
     }
     errors.finish()?;
+    renderer.group_by_volumes();
     renderer.add_routes(images)?;
     renderer.add_on_change()?;
     Offer::App(&draft.app, &renderer.out.revision).check_sockets()?;

@@ -115,7 +115,7 @@ impl Renderer<'_> {
                 }
                 MountSource::Inline { .. } => files(super::manifest::inline_path(name, mount), &BindOptions::default()),
                 MountSource::Host { path, create, options } => {
-                    Backing::Host { path: path.clone(), create: *create, options: options.clone() }
+                    Backing::Host { path: path.clone(), create: *create && !self.is_swarm(), options: options.clone() }
                 }
                 MountSource::Tmpfs { size, mode } => Backing::Tmpfs(json!({"SizeBytes": size, "Mode": mode})),
                 MountSource::Volume { key, no_copy, subpath } => {

@@ -76,7 +76,7 @@ impl Renderer<'_> {
         let mut errors = Diagnostics::default();
         for (plug, edge) in &draft.edges {
             let Some(link) = &edge.link else { continue };
-            self.add_private_network(&link.network, [(label::PROVIDER.into(), edge.provider_id.clone())].into());
+            self.add_private_network(&link.network, &edge.provider_id, &link.alias);
             let mut receivers: Vec<_> =
                 draft.project.services.keys().filter(|name| self.receives(name, plug)).collect();
             if receivers.is_empty() {
@@ -103,7 +103,7 @@ impl Renderer<'_> {
             }
         }
         if !self.rows.hosts.is_empty() {
-            self.add_private_network(&self.gateway_network(), Labels::new());
+            self.add_private_network(&self.gateway_network(), crate::gateway::NAME, crate::gateway::NAME);
         }
         errors.finish().map(|_| attachments)
     }
@@ -119,8 +119,10 @@ impl Renderer<'_> {
     }
 
     /// Internal, because joining an ordinary network can move a container's default route and published ports.
-    fn add_private_network(&mut self, name: &str, labels: Labels) {
-        self.add_network(name, [("Internal".into(), json!(true))].into_iter().collect(), labels);
+    fn add_private_network(&mut self, name: &str, provider_id: &str, door: &str) {
+        let door = self.is_swarm().then_some((label::DOOR, door));
+        let labels = door.into_iter().chain([(label::PROVIDER, provider_id)]).map(|(key, it)| (key.into(), it.into()));
+        self.add_network(name, [("Internal".into(), json!(true))].into_iter().collect(), labels.collect());
     }
 
     fn add_network(&mut self, name: &str, mut request: ApiFields, mut labels: Labels) {
@@ -128,7 +130,8 @@ impl Renderer<'_> {
         let ipam = request.get("IPAM").unwrap_or(&Value::Null);
         let is_default =
             |driver: &Value, default: &str| driver.as_str().is_none_or(|name| ["", default].contains(&name));
-        let picks_subnet = is_default(request.get("Driver").unwrap_or(&Value::Null), "bridge")
+        let picks_subnet = !self.is_swarm()
+            && is_default(request.get("Driver").unwrap_or(&Value::Null), "bridge")
             && is_default(&ipam["Driver"], "default")
             && ipam["Config"].as_array().is_none_or(Vec::is_empty);
         labels.extend(ownership(&self.draft.app, name));

@@ -73,7 +73,7 @@ impl Simulator {
     fn endpoint(&self, network: &str) -> (String, Endpoint) {
         (
             network.into(),
-            Endpoint { network_id: self.world.network(network).unwrap().id.clone(), address: String::new() },
+            Endpoint { network_id: self.world.network(network).unwrap().id.clone(), addresses: Vec::new() },
         )
     }
 
@@ -97,11 +97,8 @@ impl Simulator {
         let id = format!("id{}", self.serial);
         match step {
             Step::CreateVolume(name) => {
-                let volume = Volume {
-                    name: name.clone(),
-                    labels: labels(&self.rendered.volumes[name]),
-                    mountpoint: String::new(),
-                };
+                let volume =
+                    Volume { name: name.clone(), labels: labels(&self.rendered.volumes[name]), ..Volume::default() };
                 assert!(self.world.volumes.insert(name.clone(), volume).is_none());
             }
             Step::CreateNetwork(name) => {
@@ -125,7 +122,7 @@ impl Simulator {
                 );
                 let (shape, blueprint) =
                     (&self.goal().shape.services[&instance.service], &self.rendered.blueprints[&instance.service]);
-                let site = Site { app: &self.app, image: "", files: "", tied: &BTreeMap::new() };
+                let site = Site { app: &self.app, files: "", tied: &BTreeMap::new() };
                 let mounted = |(target, source): (&String, &String)| Mounted {
                     source: source.clone(),
                     target: target.clone(),
@@ -142,6 +139,7 @@ impl Simulator {
                     network_mode: blueprint.networks[0].0.clone(),
                     ports: shape.ports.clone(),
                     mounts: shape.writable.iter().map(mounted).collect(),
+                    scheduled: None,
                 };
                 self.world.containers.push(container);
                 self.start(&instance.name);

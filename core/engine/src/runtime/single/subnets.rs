@@ -9,7 +9,7 @@ use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::world::Network;
 use serde_json::{Value, json};
 
-use crate::host::Host;
+use super::Single;
 use crate::share::lock;
 
 /// Other runs may take the same subnet at the same moment; the engine lets one of them have it.
@@ -45,16 +45,16 @@ impl Reserved {
     }
 }
 
-impl Host {
+impl Single {
     /// With a `prefix`, picks the subnet. `networks` are those last seen.
-    pub(crate) async fn create_network(
+    pub(super) async fn create_in_pool(
         &self,
         name: &str,
         request: &Value,
         prefix: Option<u8>,
         networks: &[Network],
     ) -> Result<()> {
-        let (pool, mut request) = (self.options.subnet_pool, request.clone());
+        let (pool, mut request) = (self.pool, request.clone());
         let Some(prefix) = prefix else {
             let taken = Diagnostic::error(Code::EngineRefused, format!("the subnet of the network {name} is in use"));
             let taken = taken.detail("Give it another in the Compose file, or none.").on(&["source"]);

@@ -1,0 +1,175 @@
+//! How a service stands, from its tasks.
+
+use std::collections::BTreeMap;
+
+use plugwire_model::digest;
+use plugwire_model::swarm::STOPPED;
+use plugwire_model::world::State;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{items, text};
+use crate::docker::Object;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Task {
+    #[serde(rename = "ID")]
+    pub id: String,
+    #[serde(rename = "ServiceID")]
+    pub service: String,
+    /// Empty until it is scheduled.
+    #[serde(rename = "NodeID")]
+    pub node: String,
+    desired_state: String,
+    created_at: String,
+    status: Value,
+    spec: Generation,
+    networks_attachments: Vec<Value>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct Generation {
+    force_update: u64,
+}
+
+impl Task {
+    pub fn is_over(&self) -> bool {
+        ["complete", "shutdown", "failed", "rejected", "orphaned"].contains(&text(&self.status["State"]))
+    }
+
+    /// It ended without being told to.
+    pub fn has_ended(&self) -> bool {
+        ["complete", "failed", "rejected"].contains(&text(&self.status["State"]))
+    }
+
+    fn is_wanted(&self) -> bool {
+        ["ready", "running"].contains(&&*self.desired_state)
+    }
+
+    /// Swarm says so only once its health check has passed. One on a lost node is no longer wanted.
+    pub fn is_running(&self) -> bool {
+        self.is_wanted() && self.status["State"] == "running"
+    }
+
+    pub fn container(&self) -> String {
+        text(&self.status["ContainerStatus"]["ContainerID"]).into()
+    }
+
+    /// -1 if it never ran.
+    pub fn exit_code(&self) -> i64 {
+        let code = self.status["ContainerStatus"]["ExitCode"].as_i64().filter(|code| *code != 0);
+        code.unwrap_or(if self.status["State"] == "complete" { 0 } else { -1 })
+    }
+
+    pub fn error(&self) -> &str {
+        text(&self.status["Err"])
+    }
+
+    /// Each network's id, with the task's address there.
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.networks_attachments.iter().map(|attached| {
+            (text(&attached["Network"]["ID"]), text(&attached["Addresses"][0]).split('/').next().unwrap_or_default())
+        })
+    }
+}
+
+/// By id.
+pub struct Nodes(BTreeMap<String, Value>);
+
+impl Nodes {
+    pub fn new(all: Vec<Value>) -> Self {
+        Self(all.into_iter().map(|node| (text(&node["ID"]).into(), node)).collect())
+    }
+
+    pub fn working(&self) -> usize {
+        self.0.keys().filter(|id| self.lost(id).is_none()).count()
+    }
+
+    /// Its name, if no task can start there now.
+    pub fn lost(&self, id: &str) -> Option<String> {
+        let Some(node) = self.0.get(id) else { return Some(format!("{id}, no longer in the Swarm")) };
+        let works = node["Status"]["State"] == "ready" && node["Spec"]["Availability"] == "active";
+        (!works).then(|| format!("{} ({id})", text(&node["Description"]["Hostname"])))
+    }
+}
+
+pub fn fingerprint(service: &Object) -> String {
+    digest::short(&plugwire_model::swarm::fingerprint(&service.spec), 12)
+}
+
+/// A service with its tasks.
+pub struct Standing<'a> {
+    pub service: &'a Object,
+    pub tasks: &'a [Task],
+    pub nodes: &'a Nodes,
+}
+
+impl Standing<'_> {
+    /// The tasks that were made since it was last started or rewired, oldest first.
+    pub fn current(&self) -> Vec<&Task> {
+        let generation = self.service.spec["TaskTemplate"]["ForceUpdate"].as_u64().unwrap_or(0);
+        let mut tasks: Vec<_> = self.tasks.iter().filter(|task| task.spec.force_update == generation).collect();
+        tasks.sort_by_key(|task| &task.created_at);
+        tasks
+    }
+
+    fn constraints(&self) -> impl Iterator<Item = &str> {
+        items(&self.service.spec["TaskTemplate"]["Placement"]["Constraints"]).map(text)
+    }
+
+    pub fn has_volumes(&self) -> bool {
+        items(&self.service.spec["TaskTemplate"]["ContainerSpec"]["Mounts"]).any(|mount| mount["Type"] == "volume")
+    }
+
+    /// The name of the node that it is bound to, if that is lost.
+    pub fn stranded_on(&self) -> Option<String> {
+        self.constraints().filter(|it| *it != STOPPED).find_map(|it| self.nodes.lost(it.strip_prefix("node.id==")?))
+    }
+
+    /// Tasks that may still run. One on a lost node matters only if a successor would share its data.
+    pub fn has_live_tasks(&self) -> bool {
+        let matters =
+            |task: &&Task| !task.node.is_empty() && (self.has_volumes() || self.nodes.lost(&task.node).is_none());
+        self.tasks.iter().filter(matters).any(|task| !task.is_over())
+    }
+
+    /// With what it waits for, if Swarm is still trying.
+    pub fn state(&self) -> (State, Option<String>) {
+        let spec = &self.service.spec;
+        let replicas = spec["Mode"]["Replicated"]["Replicas"].as_u64();
+        if replicas == Some(0) || self.constraints().any(|it| it == STOPPED) {
+            let state = match self.has_live_tasks() {
+                true => State::Paused,
+                // A job that was stopped must not pass for one that finished.
+                false if spec["TaskTemplate"]["RestartPolicy"]["Condition"] == "none" => State::Created,
+                false => State::Exited(0),
+            };
+            return (state, None);
+        }
+        let current = self.current();
+        let wanted = current.iter().filter(|task| task.is_wanted()).count();
+        let running = current.iter().filter(|task| task.is_running()).count();
+        let ended: Vec<_> = current.iter().filter(|task| task.has_ended()).collect();
+        if running >= replicas.map_or(wanted.max(1), |count| count as usize) {
+            return (State::Running, None);
+        }
+        if wanted == 0 && !current.is_empty() {
+            let mut codes = ended.iter().map(|task| task.exit_code());
+            return (
+                State::Exited(codes.rfind(|code| *code != 0).unwrap_or(if ended.is_empty() { -1 } else { 0 })),
+                None,
+            );
+        }
+        let error = current.iter().map(|task| task.error()).rfind(|error| !error.is_empty());
+        let why = match (self.stranded_on(), error) {
+            (Some(node), _) if self.has_volumes() => {
+                format!("waits for the node {node}, which has its data and is down or drained")
+            }
+            (_, Some(error)) => format!("has a task that does not run: {error}"),
+            _ => "has a task that is starting".into(),
+        };
+        (if running > 0 { State::Unhealthy } else { State::Restarting }, Some(why))
+    }
+}
