@@ -5,12 +5,11 @@ PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 CARGO_TARGET_DIR ?= target
 CLI ?= tofu terraform
 
-version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 provider := terraform-provider-plugwire
-release := $(CARGO_TARGET_DIR)/release
-shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
+built := $(CARGO_TARGET_DIR)/release
+static := $(if $(filter Linux,$(shell uname)),-C target-feature=+crt-static)
 
-.PHONY: demo test test-swarm bench conformance soak lint generate install
+.PHONY: demo test test-swarm bench conformance soak fuzz lint generate release library install dist
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -41,11 +40,15 @@ soak:
 	cargo build --workspace
 	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test -p plugwire-tests --test e2e model::
 
-# The figures in docs/performance.md.
-bench:
-	@scripts/setup test
-	cargo build --release -p plugwire -p $(provider)
-	cargo bench -p plugwire-ffi -p plugwire-tests --bench merge --bench converge
+# The figures in docs/performance.md. ONLY="peers growth" picks workloads, and ROUNDS=1 is quicker.
+bench: release
+	@scripts/setup bench
+	cargo bench -p plugwire-tests --bench converge -- $(ONLY)
+	$(if $(ONLY),,cargo bench -p plugwire-ffi --bench core)
+
+# Ten minutes for each parser. ONLY="tokens c" picks some.
+fuzz:
+	scripts/fuzz $(ONLY)
 
 lint:
 	@scripts/setup lint
@@ -57,12 +60,18 @@ generate:
 	cargo build --workspace
 	PLUGWIRE_REGENERATE=1 cargo test --workspace _current
 
-install:
-	cargo build --release --locked -p plugwire -p plugwire-ffi -p $(provider)
-	install -d "$(PREFIX)/bin" "$(PREFIX)/include" "$(PREFIX)/lib/pkgconfig"
-	install "$(release)/plugwire" "$(PREFIX)/bin"
-	install -m 644 "$(release)/libplugwire.$(shared)" "$(release)/libplugwire.a" "$(PREFIX)/lib"
-	install -m 644 ffi/include/plugwire.h "$(PREFIX)/include"
-	sed -e "s|@PREFIX@|$$(cd "$(PREFIX)" && pwd)|g" -e 's|@VERSION@|$(version)|g' ffi/plugwire.pc.in \
-		>"$(PREFIX)/lib/pkgconfig/plugwire.pc"
-	scripts/mirror "$(release)/$(provider)" "$(PLUGIN_DIR)"
+# On Linux both programs are static, so that they run on any distribution.
+release:
+	cargo rustc --release --locked -p $(provider) --bin $(provider) -- $(static)
+	cargo rustc --release --locked -p plugwire --bin plugwire -- $(static)
+
+library:
+	cargo build --release --locked -p plugwire-ffi
+
+install: release library
+	scripts/install-tools "$(built)" "$(PREFIX)"
+	scripts/mirror "$(built)/$(provider)" "$(PLUGIN_DIR)"
+
+# The files of a release, for this platform. GPG_KEY=ID signs the checksums.
+dist: release library
+	scripts/dist "$(built)" dist

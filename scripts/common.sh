@@ -5,6 +5,11 @@ set -euo pipefail
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=$repo/.tools
+# shellcheck disable=SC2034
+{
+    version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$repo/Cargo.toml")
+    platform=$(uname -sm | tr 'A-Z ' 'a-z_' | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+}
 PATH=$PATH:/usr/sbin:/sbin
 # The user's own CLI settings could swap the provider, or add warnings to output that is parsed here.
 export TF_CLI_CONFIG_FILE=/dev/null CHECKPOINT_DISABLE=1

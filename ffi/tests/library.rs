@@ -24,12 +24,13 @@ fn compile(source: &str, is_static: bool) -> (TempDir, Command) {
     let library =
         if is_static { "libplugwire.a".into() } else { format!("libplugwire{}", std::env::consts::DLL_SUFFIX) };
     std::os::unix::fs::symlink(built().join(&library), prefix.path().join("lib").join(&library)).unwrap();
-    let description = include_str!("../plugwire.pc.in").replace("@PREFIX@", prefix.path().to_str().unwrap());
-    std::fs::write(prefix.path().join("plugwire.pc"), description.replace("@VERSION@", "0")).unwrap();
+    let descriptions = prefix.path().join("lib/pkgconfig");
+    std::fs::create_dir(&descriptions).unwrap();
+    std::fs::write(descriptions.join("plugwire.pc"), include_str!("../plugwire.pc.in").replace("@VERSION@", "0")).unwrap();
 
     let mut flags = Command::new("pkg-config");
     flags
-        .env("PKG_CONFIG_PATH", prefix.path())
+        .env("PKG_CONFIG_PATH", descriptions)
         .args(["--cflags", "--libs", "plugwire"])
         .args(is_static.then_some("--static"));
     let (flags, program) = (output(&mut flags), prefix.path().join("program"));

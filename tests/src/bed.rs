@@ -98,6 +98,15 @@ impl Bed {
         Running::start(self.command("docker").args(args)).wait()
     }
 
+    /// One call of the engine's API, which must succeed. Gives null for an answer that is not JSON.
+    pub fn call(&self, method: &str, path: &str, body: &serde_json::Value) -> serde_json::Value {
+        let (stream, json) = (std::os::unix::net::UnixStream::connect(self.socket()).unwrap(), [("Content-Type", "application/json")]);
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let response = crate::http::exchange(stream, (method, "docker", path), &json, &body).unwrap();
+        assert!(response.status < 300, "{method} {path}: {}", response.body);
+        serde_json::from_str(&response.body).unwrap_or_default()
+    }
+
     /// A command, such as `docker-compose`, that talks to this engine and sees none of the user's settings.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);

@@ -34,9 +34,13 @@ pub fn request_with(
     headers: &[(&str, &str)],
     body: &str,
 ) -> io::Result<Response> {
-    let mut stream = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT)?;
+    let stream = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT)?;
     stream.set_read_timeout(Some(TIMEOUT))?;
     stream.set_write_timeout(Some(TIMEOUT))?;
+    exchange(stream, (method, host, path), headers, body)
+}
+
+pub(crate) fn exchange(mut stream: impl io::Read + Write, (method, host, path): (&str, &str, &str), headers: &[(&str, &str)], body: &str) -> io::Result<Response> {
 
     let length = body.len().to_string();
     let usual = [("Host", host), ("Connection", "close"), ("Content-Length", &length)];

@@ -35,7 +35,7 @@ pub use sshd::Sshd;
 pub use swarm::{form_swarm, plug_in};
 pub use tls::TlsEndpoint;
 pub use wait::eventually;
-pub use workspace::{Cli, Workspace};
+pub use workspace::{Cli, Workspace, built};
 
 #[cfg(test)]
 mod self_tests;

@@ -15,12 +15,14 @@ use crate::bed::search_path;
 use crate::{Bed, Output, Running};
 
 const PROVIDER: &str = "terraform-provider-plugwire";
-const REQUIREMENTS: &str = r#"terraform {
-  required_providers {
-    plugwire = { source = "plugwire/plugwire" }
-  }
+
+fn requirement(source: &str) -> String {
+    format!("terraform {{\n  required_providers {{ {} = {{ source = {source:?} }} }}\n}}\n", type_of(source))
 }
-"#;
+
+fn type_of(source: &str) -> &str {
+    source.rsplit('/').next().unwrap()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cli {
@@ -62,10 +64,11 @@ impl Workspace {
         for folder in ["module", "home", "bin", "tmp"] {
             fs::create_dir(path(folder)).unwrap();
         }
-        fill_mirror(&root.path().join("mirror"));
+        let provider = env::var_os("PLUGWIRE_PROVIDER").map_or_else(|| built(PROVIDER), PathBuf::from);
+        fill_mirror(&root.path().join("mirror"), "plugwire/plugwire", &provider);
         let settings = format!("provider_installation {{\n  filesystem_mirror {{ path = {:?} }}\n}}\n", path("mirror"));
         fs::write(path("cli.tfrc"), settings).unwrap();
-        fs::write(path("module/versions.tf"), REQUIREMENTS).unwrap();
+        fs::write(path("module/versions.tf"), requirement("plugwire/plugwire")).unwrap();
         let variables = [
             ("PATH", format!("{}:{}", path("bin"), search_path())),
             ("HOME", path("home")),
@@ -83,6 +86,12 @@ impl Workspace {
             initialized: Mutex::new(false),
             root,
         }
+    }
+
+    /// Makes the module use another provider in place of Plugwire.
+    pub fn require_instead(&self, source: &str, provider: &Path) {
+        fill_mirror(&self.root.path().join("mirror"), source, provider);
+        self.write("versions.tf", requirement(source));
     }
 
     /// The root module's folder, where commands run.
@@ -204,22 +213,21 @@ impl Workspace {
     }
 }
 
-/// Links the provider into a mirror, under the name that each CLI gives to `plugwire/plugwire`.
-fn fill_mirror(mirror: &Path) {
-    let provider = env::var_os("PLUGWIRE_PROVIDER").map_or_else(|| built(PROVIDER), PathBuf::from);
-    let provider = provider
+/// Links a provider into a mirror, under the name that each CLI gives to `source`.
+fn fill_mirror(mirror: &Path, source: &str, provider: &Path) {
+let provider = provider
         .canonicalize()
         .unwrap_or_else(|error| panic!("{}: {error}: run `cargo build --workspace`", provider.display()));
     let version = env!("CARGO_PKG_VERSION");
     let cpu = env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
     for registry in ["registry.terraform.io", "registry.opentofu.org"] {
-        let folder = mirror.join(format!("{registry}/plugwire/plugwire/{version}/linux_{cpu}"));
+        let folder = mirror.join(format!("{registry}/{source}/{version}/linux_{cpu}"));
         fs::create_dir_all(&folder).unwrap();
-        symlink(&provider, folder.join(format!("{PROVIDER}_v{version}"))).unwrap();
+        symlink(&provider, folder.join(format!("terraform-provider-{}_v{version}", type_of(source)))).unwrap();
     }
 }
 
 /// A binary of the same profile as this test, which is in that profile's `deps` folder.
-fn built(name: &str) -> PathBuf {
+pub fn built(name: &str) -> PathBuf {
     env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
 }

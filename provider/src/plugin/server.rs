@@ -214,7 +214,8 @@ impl Provider for Server {
         let unchanged = request.current_state.clone();
         let reading = |call: Call| async move {
             let resource = resources::managed(&request.type_name)?;
-            Ok(encode_state(resource, resource.read(&call, decode(request.current_state)?).await?))
+            let state = call.follow_manager(decode(request.current_state)?).await;
+ Ok(encode_state(resource, resource.read(&call, state).await?))
         };
         let (state, diagnostics) = self.handle(reading).await;
         Ok(Response::new(wire::StateResponse { state: state.or(unchanged), diagnostics }))

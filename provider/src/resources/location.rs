@@ -7,6 +7,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Name, Party, Scope};
 use plugwire_model::swarm::Mode;
+use plugwire_model::record::Records;
 
 use super::{Call, Plan};
 use crate::plugin::schema::{Attribute, defaulted};
@@ -102,6 +103,22 @@ impl Call {
         }
     }
 
+    /// Any manager of a Swarm serves. If the stored one does not, and the provider now names one that has this very
+    /// deployment, the state follows it there.
+    pub async fn follow_manager(&self, state: Value) -> Value {
+        let mut moved = state.clone();
+        moved.set("target", self.session().default_of("target").unwrap_or_default());
+        let records = async |state: &Value| self.host(state).await?.known_records().await;
+        if state["mode"].text() != Some("swarm") || moved == state || records(&state).await.is_ok() {
+            return state;
+        }
+        let has_it = |records: Records| {
+            let mut ids = records.apps.values().map(|app| &app.id).chain(records.connections.values().map(|it| &it.id));
+            ids.any(|id| Some(&**id) == deployment_id(&state))
+        };
+        if records(&moved).await.is_ok_and(has_it) { moved } else { state }
+    }
+
     /// Splits `ID` or `ID,TARGET`, and gives a state with the target and the provider's tenant and environment.
     pub fn begin_import<'a>(&self, id: &'a str) -> Result<(&'a str, Value)> {
         let (id, target) = id.split_once(',').map_or((id, None), |(id, target)| (id, Some(target)));
@@ -142,9 +159,13 @@ impl Plan {
         let (Some(party), true) = (party, self.planned["target"].is_known()) else { return Ok(false) };
         // A host that does not answer is not taken for a different one: that would destroy what runs on the old.
         let records = call.host(&self.planned).await?.known_records().await?;
-        let id = self.prior["id"].text().and_then(|id| id.split('/').next());
+        let id = deployment_id(&self.prior);
         Ok(records.standing(party).is_some_and(|(found, _)| Some(found) == id))
     }
+}
+
+fn deployment_id(state: &Value) -> Option<&str> {
+    state["id"].text()?.split('/').next()
 }
 
 pub fn app_party(state: &Value) -> Result<Option<Party>> {

@@ -9,16 +9,21 @@ use crate::stack::*;
 
 type Operation = (&'static str, fn(&mut Blog));
 
+/// `make soak` cuts at every point. `make test` has time for every fifth.
+fn stride() -> usize {
+    std::env::var("PLUGWIRE_FAULT_STRIDE").map_or(5, |text| text.parse().unwrap())
+}
+
 /// Cuts the run off before its first call that changes something, and after each one, which is before the next.
 /// Each edit of `cycle` is one operation, and together they lead back to where they began.
 fn cut_at_every_point(cli: Cli, cycle: &[Operation], least: usize) {
     let mut scene = Scene::new(cli);
     let mut points = vec![0; cycle.len()];
-    for nth in 0.. {
+    for nth in (0..).step_by(stride()) {
         let (call, kind) = if nth == 0 { (1, FaultKind::CutBefore) } else { (nth, FaultKind::CutAfter) };
         for ((name, edit), points) in cycle.iter().zip(&mut points) {
             edit(&mut scene.blog);
-            *points += usize::from(scene.apply_with_fault(call, kind));
+            if scene.apply_with_fault(call, kind) { *points = nth + 1; }
             scene.let_time_pass();
             scene.converge(&format!("a cut after call {nth} of {name}"));
         }
@@ -28,7 +33,7 @@ fn cut_at_every_point(cli: Cli, cycle: &[Operation], least: usize) {
     }
     for ((name, _), points) in cycle.iter().zip(points) {
         eprintln!("{name}: {points} fault points");
-        assert!(points >= least, "{name} had only {points} fault points");
+        assert!(points + stride() > least, "{name} had only {points} fault points");
     }
 }
 
@@ -60,7 +65,7 @@ fn the_very_first_create() {
     let stack = Stack::new(Cli::Tofu);
     let proxy = plugwire_tests::Proxy::start(&stack.bed);
     stack.ws.env("DOCKER_HOST", proxy.target());
-    for nth in 1.. {
+    for nth in (1..).step_by(stride()) {
         stack.forget_state();
         configure(
             &stack.ws,

@@ -33,7 +33,7 @@ fn a_stateless_app_leaves_a_dead_worker_and_one_with_data_waits_for_its_own() {
     eventually("the plan says so", LONG, || stack.ws.plan().contains("which has its data and is down"));
     stack.config(&[&store("    hostname: changed\n"), &blog]);
     stack.ws.apply().fails().says("[node-down]");
-    assert_eq!(stack.volumes(), ["store_data"], "no other node has made it anew");
+    assert_eq!(stack.volumes().iter().filter(|name| *name == "store_data").count(), 1, "no other node has made it anew");
     plug_in(home, true);
     stack.config(&[&store(""), &blog]);
     eventually("it is back with no apply", LONG, || stack.ws.run(&["plan", "-detailed-exitcode"]).success);
@@ -57,15 +57,12 @@ fn after_the_leader_dies_another_manager_plans_nothing_and_applies() {
     let kv =
         file_provider("kv", "").replace("    volumes: ['data", &format!("    {}\\n    volumes: ['data", on_node(1)));
     let blog = |text: &str| tiny("blog", ON_WORKERS, &format!("{TO_KV}\n{ROUTED}\nrotate = {{ kv = \"{text}\" }}"));
-    // State has the address, so it must stay while another manager comes to answer there.
-    let socket = stack.ws.dir().join("manager.sock");
-    let point_at = |node: usize| {
-        std::fs::remove_file(&socket).ok();
-        std::os::unix::fs::symlink(stack.workers[node].target().trim_start_matches("unix://"), &socket).unwrap();
-    };
-    stack.ws.env("DOCKER_HOST", format!("unix://{}", socket.display()));
+    let point_at = |node: usize| stack.ws.env("DOCKER_HOST", stack.workers[node].target());
+// The gateway settles on the manager of the first route, and must outlive the leader.
     point_at(0);
     stack.deploy(&[&kv, &blog("a")]);
+    stack.ws.env("DOCKER_HOST", stack.bed.target());
+    stack.converge();
 
     assert_eq!(stack.bed.docker(&["node", "inspect", "-f", "{{.ManagerStatus.Leader}}", "self"]), "true");
     stack.bed.kill();

@@ -198,9 +198,7 @@ impl Swarm {
     /// One on this manager, if there is one. It waits a while for one that is starting, and else says why there is none.
     pub(super) async fn running_task(&self, id: &str) -> Result<Result<Task, String>> {
         let (here, control) = (self.here().await?, Control::new(CALL_PATIENCE));
-        let patience = control.patience(NODE_PATIENCE);
-        loop {
-            let Some(seen) = self.see(id).await? else { return Ok(Err("The service is gone.".into())) };
+        let patience = control.all_patience(); loop { let Some(seen) = self.see(id).await? else { return Ok(Err("The service is gone.".into())) };
             let standing = seen.standing();
             if let Some(task) =
                 standing.current().into_iter().filter(|task| task.is_running()).max_by_key(|task| task.node == *here)
@@ -208,7 +206,9 @@ impl Swarm {
                 return Ok(Ok(task.clone()));
             }
             let waiting = standing.state().1;
-            if waiting.is_none() || !patience.again().await? {
+            // A first try may have an image to pull. One that finds no node, or follows a crash, gets less time.
+            let is_starting = standing.current().iter().all(|task| !task.node.is_empty() && !task.has_ended());
+            if waiting.is_none() || !is_starting && patience.waited() > NODE_PATIENCE || !patience.again().await? {
                 return Ok(Err(format!(
                     "The service {} {}.",
                     seen.service.name(),
