@@ -10,7 +10,7 @@ provider := terraform-provider-plugwire
 release := $(CARGO_TARGET_DIR)/release
 shared := $(if $(filter Darwin,$(shell uname)),dylib,so)
 
-.PHONY: demo test bench conformance soak lint generate install
+.PHONY: demo test test-catalog bench conformance soak lint generate install
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -23,6 +23,15 @@ test:
 	@scripts/setup test
 	cargo build --workspace
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-2} cargo test --workspace
+
+# Puts the built-in catalogue through its contracts. PULL=1 takes the official images, and so runs every entry.
+# These tests wait much of the time, so more run at once.
+test-catalog:
+	@scripts/setup catalog
+	$(if $(PULL),scripts/setup official)
+	cargo build --workspace
+	PLUGWIRE_OFFICIAL_IMAGES=$(PULL) RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} \
+		cargo test --workspace --test catalog $(if $(PULL),-- --include-ignored)
 
 # Compares how Plugwire and Docker Compose load each project under CORPUS, or else the fixtures and examples.
 conformance:

@@ -84,6 +84,15 @@ impl Bed {
         &self.scratch
     }
 
+    /// Loads `.tools/images/NAME.tar`, an image that few tests need, and gives its name in the engine.
+    #[track_caller]
+    pub fn load(&self, name: &str) -> String {
+        let archive = repo_path(&format!(".tools/images/{name}.tar"));
+        assert!(archive.exists(), "{} is missing: run `make test-catalog`", archive.display());
+        let loaded = self.docker(&["load", "--quiet", "--input", archive.to_str().unwrap()]);
+        loaded.rsplit_once("Loaded image: ").expect("the archive names its image").1.into()
+    }
+
     /// Runs `docker`, which must succeed, and gives its trimmed standard output.
     #[track_caller]
     pub fn docker(&self, args: &[&str]) -> String {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use plugwire_tests::{Cli, Output, Running, eventually};
+use plugwire_tests::{Output, Running, eventually};
 use serde_json::Value;
 
 use crate::stack::*;
@@ -53,7 +53,7 @@ struct Trial {
 
 impl Trial {
     fn new(source: &'static str, socket: &'static str) -> Self {
-        Self { stack: Stack::new(Cli::Tofu), source, socket, directive: "" }
+        Self { stack: crate::stack(), source, socket, directive: "" }
     }
 
     /// Makes `NAME.pem` and `NAME.key`, which the server finds in `/tls`, and gives the certificate.
@@ -162,7 +162,7 @@ fn oidc_hands_over_a_client_of_gitea() {
 fn otlp_takes_the_traces_of_an_app_to_mlflow() {
     // Caddy's tracing is the OpenTelemetry SDK, which reads the variables itself.
     let trial = Trial { directive: "tracing", ..Trial::new("otlp", "telemetry") };
-    let image = crate::load(&trial.stack.bed, "mlflow");
+    let image = trial.stack.bed.load("mlflow");
     let env = ["MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false"];
     let command = "mlflow server --host 0.0.0.0 --workers 1 --backend-store-uri sqlite:////tmp/mlflow.db";
     let traces = "wget -qO- 'http://127.0.0.1:5000/api/2.0/mlflow/traces?experiment_ids=0'";
@@ -209,7 +209,7 @@ fn s3_hands_over_a_bucket_of_seaweedfs() {
 fn smtp_logs_in_at_mailpit_and_sends_nothing() {
     let trial = Trial::new("smtp", "smtp");
     let (ca, stranger) = (trial.certificate("server"), trial.certificate("stranger"));
-    let image = crate::load(&trial.stack.bed, "mailpit");
+    let image = trial.stack.bed.load("mailpit");
     let login = format!("MP_SMTP_AUTH=ada@example.test:{SECRET}");
     let command = "--smtp-tls-cert /tls/server.pem --smtp-tls-key /tls/server.key --smtp-require-starttls";
     let mailbox = "wget -qO- http://127.0.0.1:8025/api/v1/messages";

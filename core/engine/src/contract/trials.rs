@@ -142,13 +142,15 @@ impl Bench<'_> {
         ensure(!exit.is_success(), "a revoked or wrong login works", &exit)
     }
 
-    /// From the victim's own container, so that a closed path cannot be why it fails.
+    /// From a container that reaches the victim's provider, so that a closed path cannot be why it fails. That is the
+    /// intruder's own if it can be, since a provider may also collect from a container, whatever its login.
     async fn trespass(&self, intruder: &Client, victim: &Client) -> Result<()> {
+        let from = if intruder.edge.provider == victim.edge.provider { intruder } else { victim };
         let login = Login { holding: victim.login.holding.clone(), ..intruder.login.clone() };
-        let read = self.probe(victim, &login, Probe::Read, (KEY, "")).await?;
+        let read = self.probe(from, &login, Probe::Read, (KEY, "")).await?;
         ensure(!read.output.contains(&mark(victim)), "one client reads the other's data", &read)?;
         // With its own mark, in case the server takes the write for one to its own data.
-        let written = self.probe(victim, &login, Probe::Write, (KEY, &mark(intruder))).await?;
+        let written = self.probe(from, &login, Probe::Write, (KEY, &mark(intruder))).await?;
         let read = self.probe(victim, &victim.login, Probe::Read, (KEY, "")).await?;
         ensure(!read.output.contains(&mark(intruder)), "one client writes the other's data", &written)
     }
