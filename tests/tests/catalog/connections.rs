@@ -72,7 +72,7 @@ impl Trial {
     fn serve(&self, image: &str, port: u16, env: &[&str], command: &str, ready: &str) {
         let publish = format!("{BRIDGE}:{port}:{port}");
         let mount = format!("{}:/tls:ro", self.stack.bed.dir().display());
-        let mut arguments: Vec<&str> = vec!["run", "-d", "--name", SERVER, "-p", &publish, "-v", &mount];
+        let mut arguments: Vec<&str> = vec!["run", "-dt", "--name", SERVER, "-p", &publish, "-v", &mount];
         for &variable in env {
             arguments.extend(["-e", variable]);
         }
@@ -159,26 +159,22 @@ fn oidc_hands_over_a_client_of_gitea() {
 }
 
 #[test]
-fn otlp_takes_the_traces_of_an_app_to_mlflow() {
+fn otlp_takes_the_traces_of_an_app_to_a_viewer() {
     // Caddy's tracing is the OpenTelemetry SDK, which reads the variables itself.
-    let trial = Trial { directive: "tracing", ..Trial::new("otlp", "telemetry") };
-    let image = trial.stack.bed.load("mlflow");
-    let env = ["MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false"];
-    let command = "mlflow server --host 0.0.0.0 --workers 1 --backend-store-uri sqlite:////tmp/mlflow.db";
-    let traces = "wget -qO- 'http://127.0.0.1:5000/api/2.0/mlflow/traces?experiment_ids=0'";
-    trial.serve(&image, 5000, &env, command, traces);
+    let trial = Trial { directive: "tracing {\nspan frontpage\n}", ..Trial::new("otlp", "telemetry") };
+    let image = trial.stack.bed.load("otel-tui");
+    trial.serve(&image, 4318, &[&format!("AUTH_TOKEN={MARK}=/")], "", "nc 127.0.0.1 4318 </dev/null");
+    let screen = Running::start(trial.stack.bed.command("docker").args(["attach", "--no-stdin", SERVER]));
 
-    let endpoint = format!("http://{BRIDGE}:5000");
+    let endpoint = format!("http://{BRIDGE}:4318");
     let values = [("endpoint", endpoint.as_str())];
-    let wrong = format!("authorization=Bearer%20{WRONG}");
-    let headers = format!("{wrong},x-mlflow-experiment-id=0");
+    let headers = format!("x-team=blog,authorization=Bearer%20{MARK}%3D%2F");
     let secrets = [("headers", headers.as_str())];
     trial.assert_names_are_checked(&values, &secrets);
-    trial.refused(&values, &[("headers", wrong.as_str())]).says("status 422").says("x-mlflow-experiment-id");
-    trial.stack.sh(SERVER, traces).ok().never_says("request_id");
+    trial.refused(&values, &[("headers", &format!("authorization=Bearer%20{WRONG}"))]).says("status 401");
 
     trial.accepted(&values, &secrets);
-    eventually("a trace arrives", Duration::from_secs(60), || trial.stack.sh(SERVER, traces).contains("request_id"));
+    eventually("a trace is shown", Duration::from_secs(60), || screen.text().contains("frontpage"));
 }
 
 #[test]
