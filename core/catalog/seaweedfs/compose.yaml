@@ -26,7 +26,8 @@ services:
     volumes:
       - data:/data
       - sockets:/tmp
-    stop_grace_period: 60s
+    # It would wait 30 s for an idle connection of its own. What it has acknowledged is already in its files.
+    stop_grace_period: 3s
     healthcheck:
       # S3 answers before the master knows of the volume server, when it can neither store nor find an object.
       test:

@@ -33,20 +33,16 @@ expect() {
     die "S3 answers this login with status $status, not $*."
 }
 
-# found STATUS: fails unless the filer had the file or did not, and empties the answer if it did not.
-found() {
-    case $1 in
-    200) ;;
-    404) : >"$work/answer" ;;
-    *) die "The filer answers with status $1." ;;
-    esac
+# keys PATH: prints the access keys of an identity or of a listing of them, as JSON, one on each line.
+# The filer serves a file that it keeps inline as empty, so the content is taken from the metadata.
+keys() {
+    status=$(filer -o "$work/answer" -w '%{http_code}' -H 'Accept: application/json' "$identities/$1")
+    case $status in 200) ;; 404) return 0 ;; *) die "The filer answers with status $status." ;; esac
+    tr , '\n' <"$work/answer" | sed -n 's/^"Content":"\(.*\)"$/\1/p' |
+        while read -r content; do echo "$content" | base64 -d; done | sed -n 's/^,*\({"access_key"\)/\1/p'
 }
 
-# Puts the identity's other access keys in $work/keys, one on each line.
-other_keys() {
-    found "$(filer -o "$work/answer" -w '%{http_code}' "$identities/$PLUGWIRE_NAME.json")"
-    sed -n "/\"access_key\":\"$PLUGWIRE_USER\"/d; s/^,*\({\"access_key\"\)/\1/p" "$work/answer" >"$work/keys"
-}
+other_keys() { keys "$PLUGWIRE_NAME.json?metadata=true" | sed "/\"access_key\":\"$PLUGWIRE_USER\"/d" >"$work/keys"; }
 
 store_keys() {
     if [ ! -s "$work/keys" ]; then
@@ -110,11 +106,7 @@ purge() {
     filer -f -X DELETE "http://filer/buckets/$PLUGWIRE_NAME?recursive=true"
 }
 
-logins() {
-    found "$(filer -o "$work/answer" -w '%{http_code}' -H 'Accept: application/json' "$identities/?limit=100000")"
-    tr , '\n' <"$work/answer" | sed -n 's|.*"FullPath":"\([a-z0-9/]*\.json\)"$|url = "http://filer\1"|p' >"$work/urls"
-    [ ! -s "$work/urls" ] || filer -f --fail-early --config "$work/urls" | sed -n 's/.*"access_key":"\([^"]*\)".*/\1/p'
-}
+logins() { keys '?limit=100000' | cut -d '"' -f 4; }
 
 verify() {
     endpoint=http://$PLUGWIRE_HOST:$PLUGWIRE_PORT
