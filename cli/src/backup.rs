@@ -146,7 +146,7 @@ impl Restore {
             if dry_run {
                 rehearse(&host, request, Vec::new()).await
             } else {
-                conclude(host.restore(request, control).await, Vec::new())
+                conclude(host.restore(request, control).await, Vec::new(), "is restored")
             }
         };
         let mut answer = context.consenting(&given, false, act).await?;

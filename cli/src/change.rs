@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use plugwire_engine::{Host, Order, Origin, Outcome, Request, nonce};
 use plugwire_model::change::Change;
-use plugwire_model::diagnostic::{Result, invalid};
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostic, Result, invalid};
 use plugwire_model::identity::Party;
 use plugwire_model::operation::{self, OWNER, Operation};
 use plugwire_model::record::Title;
@@ -95,7 +96,8 @@ impl Edit {
         let origin = (self.source.is_some() || !self.files.is_empty())
             .then_some(Origin { source: self.source, files: self.files });
         if installs && origin.is_none() {
-            return Err(invalid(&["source"], "Give the app's folder, or `builtin:NAME`."));
+            let error = Diagnostic::error(Code::SourceMissing, format!("`{}` has no source", self.app));
+            return Err(error.detail("Give the app's folder, or `builtin:NAME`.").into());
         }
         let need = |text: &String| Ok((text.trim_end_matches('!').parse()?, !text.ends_with('!')));
         let named = |names: Vec<String>| names.into_iter().filter(|name| !name.is_empty()).collect::<BTreeSet<_>>();
@@ -129,7 +131,7 @@ impl Edit {
             if dry_run {
                 rehearse(&host, &request, rows).await
             } else {
-                conclude(host.converge(&request, control).await, rows)
+                conclude(host.converge(&request, control).await, rows, "is running")
             }
         };
         context.consenting(&self.given, self.strict_removals, act).await
@@ -149,22 +151,24 @@ pub async fn rehearse(host: &Host, request: &Request, rows: Vec<RowReport>) -> R
     Ok(Answer::new(&json!({"rows": rows, "consequences": consequences}), text).warning(preview.warnings))
 }
 
-pub fn conclude(outcome: Outcome, rows: Vec<RowReport>) -> Result<Answer> {
+/// `state` follows the app's name.
+pub fn conclude(outcome: Outcome, rows: Vec<RowReport>, state: &str) -> Result<Answer> {
     let Some(app) = outcome.done else { return Err(outcome.diagnostics) };
     let urls: Vec<_> = app.serving().into_iter().flat_map(|revision| revision.urls.values()).collect();
     let lines: String = urls.iter().map(|url| format!("{url}\n")).collect();
-    let text = format!("{}`{}` is running.\n{lines}", row_lines(&rows), app.address);
+    let text = format!("{}`{}` {state}.\n{lines}", row_lines(&rows), app.address);
     let json = json!({"id": app.id, "rows": rows, "urls": urls, "receipt": outcome.receipt});
     Ok(Answer::new(&json, text).warning(outcome.diagnostics))
 }
 
 async fn operate(context: &Context, app: &str, operation: Operation, given: &Given, dry_run: bool) -> Result<Answer> {
+    let state = if matches!(operation, Operation::Rotate(_)) { "runs with new logins" } else { "is rolled back" };
     let (request, control) = (&Request::new(&app.parse()?, Change::Operate(operation)), &context.control());
     let act = |host: Arc<Host>| async move {
         if dry_run {
             rehearse(&host, request, Vec::new()).await
         } else {
-            conclude(host.converge(request, control).await, Vec::new())
+            conclude(host.converge(request, control).await, Vec::new(), state)
         }
     };
     context.consenting(given, false, act).await

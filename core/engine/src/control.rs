@@ -69,9 +69,10 @@ impl Control {
 
     pub fn check(&self) -> Result<()> {
         let (summary, advice) = if self.stops.iter().any(Stop::is_requested) {
-            ("the run was stopped".into(), "Apply again to finish.")
+            ("the run was stopped".into(), "Run it again to finish.")
         } else if self.is_past_deadline() {
-            (format!("the run did not finish in {} s", self.limit.as_secs()), "If it needs longer, raise `timeouts`.")
+            let advice = "If it needs longer, raise the resource's `timeouts` or the command's --timeout.";
+            (format!("the run did not finish in {} s", self.limit.as_secs()), advice)
         } else {
             return Ok(());
         };

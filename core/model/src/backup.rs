@@ -207,6 +207,16 @@ impl Restore {
         app.rebirths += u32::from(self.has_volumes());
         app.jobs.clear();
         app.restoring = true;
+        app.torn.extend(self.part_names());
+    }
+
+    /// Whether it leaves nothing half loaded of a restore that was cut short.
+    pub(crate) fn mends(&self, app: &App) -> bool {
+        self.plugs.is_empty() || app.torn.is_subset(&self.part_names())
+    }
+
+    pub fn part_names(&self) -> BTreeSet<String> {
+        self.parts().iter().map(Part::to_string).collect()
     }
 
     /// What loading would overwrite. Fails if a part has no place in the app. `records` are from before the restore.
@@ -274,6 +284,7 @@ impl App {
     /// Undoes what a restore has noted, as long as it has loaded nothing.
     pub fn forgo_restore(&mut self, before: Option<&App>) {
         self.restoring = before.is_some_and(|before| before.restoring);
+        self.torn = before.map(|before| before.torn.clone()).unwrap_or_default();
         if let Some(App { generated, delivered, jobs, .. }) = before.cloned() {
             (self.generated, self.delivered, self.jobs) = (generated, delivered, jobs);
         }

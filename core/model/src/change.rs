@@ -9,6 +9,7 @@ use crate::needs::Provision;
 use crate::operation::Operation;
 use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title};
 use crate::rows::{Hosts, Integrations, Kind, Rows, Table, Token, Tokens};
+use crate::text::list;
 
 /// By what right a resource acts.
 #[derive(Clone, Debug)]
@@ -132,9 +133,10 @@ impl Change {
 
     /// Refuses what must not touch the app as it stands.
     pub fn admit(&self, app: &App) -> Result<()> {
-        if app.restoring && self.restore().is_none() {
+        if app.restoring && self.restore().is_none_or(|restore| !restore.mends(app)) {
             let error = Diagnostic::error(Code::AppUnfinished, format!("a restore of `{}` was cut short", app.address));
-            return Err(error.detail("Its data is incomplete, so it stays down. Run `plugwire restore` again.").into());
+            let advice = format!("It stays down until `plugwire restore` has loaded {}.", list(&app.torn));
+            return Err(error.detail(advice).into());
         }
         if matches!(self, Self::Operate(_)) { Ok(()) } else { app.check_not_held() }
     }

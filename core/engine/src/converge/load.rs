@@ -36,6 +36,7 @@ impl Run<'_> {
             .save(|app| {
                 app.resurrected.extend(served);
                 app.restoring = false;
+                app.torn.clear();
             })
             .await
     }
@@ -47,7 +48,9 @@ impl Run<'_> {
                 let name = volume_for(app, self.rendered()?, key).expect("the restore was judged to fit");
                 let shelf = Shelf::new(host, app, self.goal, &name);
                 if self.world.volumes.contains_key(&name) {
-                    shelf.run(&["find", ".", "-mindepth", "1", "-delete"], true).await?;
+                    // Not every `find` has `-delete`.
+                    let entries = ["find", ".", "-mindepth", "1", "-maxdepth", "1"];
+                    shelf.run(&[entries, ["-exec", "rm", "-rf", "--", "{}", "+"]].concat(), true).await?;
                 }
                 let helper = shelf.open(None).await?;
                 let (doing, path) = (format!("fill the volume {name}"), format!("/containers/{helper}/archive?path=/"));

@@ -313,8 +313,9 @@ impl Host {
                 true => plan.reasons.clone(),
                 false => plugwire_model::plan::consequences(&app, goal, &world.records),
             };
+            let loaded = request.change.restore().map(|restore| plugwire_model::text::list(restore.part_names()));
             summary = (!plan.stages.is_empty())
-                .then(|| reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "));
+                .then(|| loaded.unwrap_or(reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")));
             run.execute(&plan).await?;
             session.keep_files(before.map(|before| &**before)).await
         };

@@ -65,7 +65,7 @@ impl Prepared {
 
 pub fn app_missing(address: &impl std::fmt::Display) -> Diagnostics {
     Diagnostic::error(Code::AppMissing, format!("`{address}` is not deployed on this target"))
-        .detail("Check the name, tenant, environment and target. If it was removed, plan again with a refresh.")
+        .detail("Check the name, tenant, environment and target. `plugwire ls` and a refresh show what is there.")
         .into()
 }
 

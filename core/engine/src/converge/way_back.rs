@@ -42,7 +42,7 @@ impl Host {
             Diagnostic::error(Code::FileMissing, format!("the earlier content of {} was not kept", list(&lost)));
         lost.is_empty()
             .then_some(())
-            .ok_or(error.detail("Go back with `update --source` and the earlier folder.").into())
+            .ok_or(error.detail("Go back with `plugwire update` and the earlier folder.").into())
     }
 }
 

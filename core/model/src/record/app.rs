@@ -74,6 +74,8 @@ pub struct App {
     pub renewing: BTreeSet<String>,
     /// Its data is being replaced, so nothing may start on it.
     pub restoring: bool,
+    /// The parts of an archive that are being loaded meanwhile.
+    pub torn: BTreeSet<String>,
     /// Consumers' logins that came back with restored data, and are to be revoked again.
     pub resurrected: Vec<Login>,
     /// Why an operator keeps applies off it.
