@@ -43,10 +43,14 @@ fn a_socket_that_does_not_isolate_or_verify_fails_at_that_step() {
 }
 
 #[test]
-fn a_socket_that_does_not_revoke_fails_at_that_step() {
+fn a_socket_that_revokes_too_little_or_too_much_fails_at_that_step() {
     let stack = engine();
     attempt(&stack, NO_REVOKE, &["repeat", "sessions"], &[])
         .says("step `revocation` of the socket `cache`: a revoked or wrong login works");
+    let lone =
+        r#"admin ACL USERS | grep "^$PLUGWIRE_NAME" | while read -r old; do admin ACL DELUSER "$old"; done || :"#;
+    attempt(&stack, ("grant) grant", &format!("grant) {lone}; grant")), &["repeat", "sessions", "revocation"], &[])
+        .says("step `rotation` of the socket `cache`: an edge cannot have two logins at once");
     // This refuses new logins, and leaves open ones alone.
     attempt(&stack, (NO_REVOKE.0, r#"admin ACL SETUSER "$PLUGWIRE_USER" off"#), &["repeat"], &[])
         .says("step `sessions` of the socket `cache`: an open session outlives its login");

@@ -168,9 +168,9 @@ fn prometheus_scrapes_its_consumer_and_shows_that_to_a_dashboard() {
     load(&stack.bed, "prometheus");
     assert_contract(&stack, "prometheus --socket prometheus", NO_DATA);
 
-    let exporter = "echo 'orders_total 42' >/tmp/metrics && exec caddy file-server --root /tmp --listen :9464";
+    let exporter = "echo 'orders_total 42' >/tmp/metrics.txt && exec caddy file-server --root /tmp --listen :9464";
     let caddy = "caddy:2.11.2-alpine";
-    let plug = [("metrics.plug.yaml", "params: { interval: 1 }")];
+    let plug = [("metrics.plug.yaml", "params: { path: /metrics.txt, interval: 1 }")];
     let shop = running("shop", (caddy, exporter), &plug, "needs = [\"metrics\"]");
     stack.deploy(&[&shop, &client("board", caddy, &[], "needs = [\"prometheus\"]")]);
     let query = |login: &str| {

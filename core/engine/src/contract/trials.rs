@@ -71,7 +71,7 @@ impl Bench<'_> {
                 self.expect_sound(&two).await?;
                 self.rewire(CLIENTS[0]).await?;
             }
-            Trial::Rotation => self.operate(CLIENTS[0], Operation::Rotate(Vec::new()), None).await?,
+            Trial::Rotation => self.rotation(&one).await?,
             Trial::Restart => self.restart_provider(&one).await?,
             Trial::Recreation => {
                 self.take_down().await?;
@@ -84,7 +84,7 @@ impl Bench<'_> {
         self.expect_sound(&now).await?;
         self.expect_sound(&other).await?;
         match trial {
-            Trial::Revocation | Trial::Rotation => self.expect_refused(&now, &one.login).await,
+            Trial::Revocation => self.expect_refused(&now, &one.login).await,
             _ => Ok(()),
         }
     }
@@ -199,6 +199,17 @@ impl Bench<'_> {
         ended.map_err(|_| broken("an open session outlives its login", ""))??;
         self.expect_drift(true).await?;
         self.hooks(client, &[Hook::Grant]).await
+    }
+
+    /// An app uses its old login until it has moved, so granting one of the two must leave the other alone.
+    async fn rotation(&self, before: &Client) -> Result<()> {
+        self.operate(CLIENTS[0], Operation::Rotate(Vec::new()), None).await?;
+        let now = self.client(CLIENTS[0]).await?;
+        self.expect_refused(&now, &before.login).await?;
+        self.hooks(before, &[Hook::Grant]).await?;
+        let exit = self.probe(&now, &now.login, Probe::Login, ("", "")).await?;
+        ensure(exit.is_success(), "an edge cannot have two logins at once", &exit)?;
+        self.hooks(before, &[Hook::Revoke]).await
     }
 
     async fn restore(&self, client: &Client, mut dump: &[u8]) -> Result<()> {
