@@ -1,9 +1,9 @@
 //! The built-in catalogue, with real servers and their own clients.
 
-mod broken;
 mod connections;
 mod entries;
 mod folders;
+mod own;
 #[expect(dead_code, reason = "the end-to-end tests use the rest")]
 #[path = "../e2e/stack.rs"]
 mod stack;

@@ -1,4 +1,4 @@
-//! The contract on a user's own folder: a copy of the Valkey entry with one fault.
+//! The contract on a user's own folder: the manual's example, and copies of the Valkey entry with one fault.
 
 use std::fs;
 
@@ -25,6 +25,18 @@ fn attempt(stack: &Stack, (sound, faulty): (&str, &str), skipped: &[&str], flags
     let skipped: String = skipped.iter().map(|step| format!("{step}: To save time., ")).collect();
     stack.ws.write("valkey/cache.contract.yaml", format!("{}skip: {{ {skipped} }}", original("cache.contract.yaml")));
     stack.ws.plugwire(&[&["contract", "valkey", "--socket", "cache"], flags].concat()).fails().says("[contract-broken]")
+}
+
+#[test]
+fn the_socket_in_the_manual_keeps_its_contract() {
+    let stack = engine();
+    let guide = fs::read_to_string(repo_path("docs/sockets.md")).unwrap();
+    for block in guide.split("```yaml\n# ").skip(1) {
+        let (name, rest) = block.split_once('\n').unwrap();
+        stack.ws.write(format!("kv/{name}"), rest.split_once("```").unwrap().0);
+    }
+    let verdicts = stack.ws.plugwire(&["contract", "./kv"]).ok().says("kv backup skipped: It has no dump yet.");
+    assert_eq!(verdicts.stdout.matches("passed").count(), 9);
 }
 
 #[test]
