@@ -1,6 +1,6 @@
 # The client is RabbitMQ's own for Erlang, which the image has. A value is the one message of a durable queue named KEY.
 x-client: &client |
-  ERL_LIBS=/opt/rabbitmq/plugins ERL_CRASH_DUMP_SECONDS=0 exec erl -noinput -kernel logger_level none -eval "
+  ERL_LIBS=/opt/rabbitmq/plugins ERL_CRASH_DUMP_SECONDS=0 exec erl +S 1 +sbwt none +sbwtdcpu none +sbwtdio none -noinput -kernel logger_level none -eval "
     {ok, _} = application:ensure_all_started(amqp_client),
     {ok, Params} = amqp_uri:parse(os:getenv(\"AMQP_URL\")),
     {ok, Connection} = amqp_connection:start(Params),

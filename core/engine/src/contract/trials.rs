@@ -39,6 +39,8 @@ fn mark(client: &Client) -> String {
 impl Bench<'_> {
     pub async fn run(&self) -> Result<()> {
         self.deploy().await?;
+        // A `login` that always fails would pass for every refusal.
+        self.expect_login(&self.client(CLIENTS[0]).await?).await?;
         for trial in Trial::ALL.into_iter().filter(|trial| !self.contract.skipped.contains_key(trial)) {
             let step = format!("step `{}` of the socket `{}`", trial.name(), self.socket);
             self.control.report(&step);
@@ -132,8 +134,11 @@ impl Bench<'_> {
     }
 
     async fn expect_sound(&self, client: &Client) -> Result<()> {
-        self.expect_login(client).await?;
-        if self.has_data() { self.expect_value(client, KEY, &mark(client)).await } else { Ok(()) }
+        if self.has_data() {
+            self.expect_value(client, KEY, &mark(client)).await
+        } else {
+            self.expect_login(client).await
+        }
     }
 
     /// From a container whose path is open.
