@@ -29,11 +29,12 @@ conformance:
 	@scripts/setup test
 	PLUGWIRE_CORPUS="$(CORPUS)" cargo test -p plugwire-tests --test conformance -- --nocapture
 
-# A long run of the model test.
+# A long run of the model test, and backups of a 2 GB volume.
 soak:
 	@scripts/setup test
 	cargo build --workspace
 	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test -p plugwire-tests --test e2e model::
+	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test -p plugwire-tests --test e2e command::recovery -- --nocapture
 
 # The figures in docs/performance.md.
 bench:

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +30,10 @@ fn passphrase(option: &str) -> Result<Secret> {
             .detail(format!("Give {option}, or set {PASSPHRASE}."))
     };
     std::env::var(PASSPHRASE).ok().filter(|text| !text.is_empty()).map(Secret::new).ok_or_else(|| missing().into())
+}
+
+fn failed(place: &str, cause: io::Error) -> Diagnostic {
+    Diagnostic::error(Code::BackupFailed, format!("cannot write {place}")).detail(cause.to_string())
 }
 
 fn left_out(contents: &Contents) -> Diagnostics {
@@ -67,16 +72,16 @@ impl Backup {
             if io::stdout().is_terminal() || context.shared.json {
                 return Err(invalid(&["--output"], "Name a file: standard output is a terminal, or is for the JSON."));
             }
-            let (host, output) = (context.host().await?, Box::new(io::stdout()));
+            // A copy of the descriptor, so that a reader that stalls does not keep the lock that exiting needs.
+            let output = io::stdout().as_fd().try_clone_to_owned().map_err(|cause| failed("standard output", cause))?;
+            let (host, output) = (context.host().await?, Box::new(File::from(output)));
             let contents = host.back_up(&address, (lock, output), options, &context.control_for(USUAL_TIMEOUT)).await?;
             return Ok(Answer::default().warning(left_out(&contents)));
         };
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(invalid(&["--output"], "Name a regular file. For a device or a pipe, use standard output."));
         }
-        let failed = |cause: io::Error| {
-            Diagnostic::error(Code::BackupFailed, format!("cannot write {}", path.display())).detail(cause.to_string())
-        };
+        let failed = |cause| failed(&path.to_string_lossy(), cause);
         let directory = Path::new(".").join(&path).with_file_name("");
         let file = tempfile::Builder::new().prefix(".plugwire-backup").tempfile_in(&directory).map_err(failed)?;
         let (host, output) = (context.host().await?, Box::new(file.reopen().map_err(failed)?));
@@ -149,8 +154,8 @@ impl Restore {
                 conclude(host.restore(request, control).await, Vec::new(), "is restored")
             }
         };
-        let mut answer = context.consenting(&given, false, act).await?;
         let contents = &sealed.contents;
+        let mut answer = context.consenting(&given, |it| it.gateway.former = contents.gateway.clone(), act).await?;
         answer.text = format!(
             "The archive is of `{}`, from {}.\n{}",
             contents.app.address,

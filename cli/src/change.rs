@@ -134,13 +134,14 @@ impl Edit {
                 conclude(host.converge(&request, control).await, rows, "is running")
             }
         };
-        context.consenting(&self.given, self.strict_removals, act).await
+        context.consenting(&self.given, |options| options.strict_removals = self.strict_removals, act).await
     }
 }
 
 fn row_lines(rows: &[RowReport]) -> String {
     let changed = rows.iter().filter(|row| row.outcome != rows::Outcome::Unchanged);
-    changed.map(|row| format!("{} {}: {}\n", row.map, row.key, word(&row.outcome))).collect()
+    let was = |row: &RowReport| row.old.as_ref().map(|old| format!(" (was {old})")).unwrap_or_default();
+    changed.map(|row| format!("{} {}: {}{}\n", row.map, row.key, word(&row.outcome), was(row))).collect()
 }
 
 pub async fn rehearse(host: &Host, request: &Request, rows: Vec<RowReport>) -> Result<Answer> {
@@ -171,7 +172,7 @@ async fn operate(context: &Context, app: &str, operation: Operation, given: &Giv
             conclude(host.converge(request, control).await, Vec::new(), state)
         }
     };
-    context.consenting(given, false, act).await
+    context.consenting(given, |_| {}, act).await
 }
 
 /// Give plugs new logins, and revoke the old ones.
@@ -261,6 +262,6 @@ impl Remove {
             let text = format!("`{party}` is removed. Kept data: {}.\n", list(kept));
             Ok(Answer::new(&json!({"impact": impact, "receipt": outcome.receipt}), text).warning(outcome.diagnostics))
         };
-        context.consenting(&self.given, false, act).await
+        context.consenting(&self.given, |_| {}, act).await
     }
 }

@@ -58,11 +58,12 @@ impl Context {
     pub async fn consenting<T, F: Future<Output = Result<T>>>(
         &self,
         given: &Given,
-        strict_removals: bool,
+        adjust: impl Fn(&mut Options),
         act: impl Fn(Arc<Host>) -> F,
     ) -> Result<T> {
         let connect = async |agreed: Option<String>| {
-            let mut options = Options { strict_removals, ..self.options()? };
+            let mut options = self.options()?;
+            adjust(&mut options);
             let with = |ids: &Vec<String>| ids.iter().chain(&agreed).cloned().collect();
             let consent = &mut options.consent;
             (consent.acknowledge, consent.confirm) = (with(&given.acknowledge), with(&given.confirm));

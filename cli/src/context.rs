@@ -85,7 +85,7 @@ impl Context {
         };
         options.subnet_pool = shared.subnet_pool.as_deref().map_or(Ok(options.subnet_pool), Options::parse_pool)?;
         let settings = (!shared.gateway.is_empty()).then(|| gateway(shared.gateway)).transpose()?;
-        options.gateway = Wishes { settings, image: options.images.get("caddy").cloned() };
+        options.gateway = Wishes { settings, image: options.images.get("caddy").cloned(), former: None };
         options.consent.interface = self.interface;
         options.check().finish().map(|_| options)
     }

@@ -114,7 +114,7 @@ pub fn read(config: &Value) -> Result<Options> {
 
     options.images = config["images"].text_map();
     let settings = (!config["gateway"].is_null()).then(|| errors.keep(read_gateway(&config["gateway"]))).flatten();
-    options.gateway = Wishes { settings, image: options.images.get("caddy").cloned() };
+    options.gateway = Wishes { settings, image: options.images.get("caddy").cloned(), former: None };
 
     let pool = config["subnet_pool"].text().and_then(|pool| errors.keep(Options::parse_pool(pool)));
     options.subnet_pool = pool.unwrap_or(options.subnet_pool);

@@ -1,5 +1,8 @@
 //! What a command printed, and assertions about it.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 /// A finished command. Each assertion gives it back, so that they chain.
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -12,6 +15,17 @@ pub struct Output {
 }
 
 impl Output {
+    pub(crate) fn new(status: ExitStatus, stdout: String, stderr: &str) -> Self {
+        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
+        Self { success: status.success(), code, text: format!("{stdout}{stderr}"), stdout }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "the exit code, after:\n{}", self.text);
+        self
+    }
+
     #[track_caller]
     pub fn ok(self) -> Self {
         assert!(self.success, "the command failed with code {}:\n{}", self.code, self.text);

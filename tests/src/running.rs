@@ -1,7 +1,7 @@
 //! A command under way.
 
 use std::fs;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -39,9 +39,7 @@ impl Running {
     pub fn wait(mut self) -> Output {
         let ended = within(PATIENCE, Duration::from_millis(5), || self.child.try_wait().unwrap().is_some());
         assert!(ended, "the command still runs after {PATIENCE:?}:\n{}", self.text());
-        let status = self.child.wait().unwrap();
-        let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();
-        Output { success: status.success(), code, text: self.text(), stdout: read(&self.stdout) }
+        Output::new(self.child.wait().unwrap(), read(&self.stdout), &read(&self.stderr))
     }
 
     /// What it has printed so far.

@@ -63,6 +63,7 @@ impl Workspace {
             fs::create_dir(path(folder)).unwrap();
         }
         fill_mirror(&root.path().join("mirror"));
+        symlink(built("plugwire"), path("bin/plugwire")).unwrap();
         let settings = format!("provider_installation {{\n  filesystem_mirror {{ path = {:?} }}\n}}\n", path("mirror"));
         fs::write(path("cli.tfrc"), settings).unwrap();
         fs::write(path("module/versions.tf"), REQUIREMENTS).unwrap();
@@ -95,7 +96,7 @@ impl Workspace {
         self.root.path().join("home")
     }
 
-    /// A folder that is first on the commands' `PATH`.
+    /// A folder that is first on the commands' `PATH`. It has `plugwire`.
     pub fn bin(&self) -> PathBuf {
         self.root.path().join("bin")
     }
@@ -132,7 +133,7 @@ impl Workspace {
     /// Runs the `plugwire` command.
     #[track_caller]
     pub fn plugwire(&self, args: &[&str]) -> Output {
-        Running::start(self.command(built("plugwire")).args(args)).wait()
+        Running::start(self.command("plugwire").args(args)).wait()
     }
 
     /// Runs the CLI, after `init` if that has not succeeded yet. If `init` fails, this is its output.

@@ -59,7 +59,7 @@ impl Host {
             names.sockets.extend(offer.map(|offer| (provider.clone(), offer.socket_names())));
         }
         edit.tokens = Tokens::parse(&tokens, &names, &address.scope)?;
-        let report = base.rows.merge(&edit.tokens, false)?.report();
+        let report = base.rows.merge(&edit.tokens, false)?.report(&address.scope);
 
         // Which files the app uses depends on its vars and profiles.
         let (spec, options, reader) = (edit.apply(&app, false)?.0, self.options.clone(), address.clone());

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::digest;
+use crate::gateway::Gateway;
 use crate::inventory::borrowed;
 use crate::offer::Offer;
 use crate::record::{Adopted, App, Edge, Holding, Login, LoginState, Past, Records, Revision};
@@ -40,6 +41,8 @@ pub struct Contents {
     pub served: Vec<Login>,
     /// The data that the app uses and that is not here.
     pub left_out: Vec<String>,
+    /// A clean host gets the same, so that routes are no more public there than they were.
+    pub gateway: Option<Gateway>,
 }
 
 /// One stream of bytes in an archive.
@@ -100,7 +103,8 @@ impl Contents {
         let bare = |(_, login): (_, &Login)| Login { password: Secret::default(), ..login.clone() };
         let served = world.records.logins_at(&app.id).map(bare).collect();
         let (taken_at, app) = (world.records.now, App { previous: None, ..app.clone() });
-        Ok(Self { format: FORMAT, taken_at, app, bundle, manifest, volumes, dumps, served, left_out })
+        let gateway = world.records.gateway.as_deref().cloned();
+        Ok(Self { format: FORMAT, taken_at, app, bundle, manifest, volumes, dumps, served, left_out, gateway })
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {

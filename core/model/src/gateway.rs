@@ -66,6 +66,8 @@ pub struct Gateway {
 pub struct Wishes {
     pub settings: Option<Settings>,
     pub image: Option<String>,
+    /// Stands in for the record on a target that has none.
+    pub former: Option<Gateway>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,7 +96,7 @@ pub struct Route {
 
 impl Wishes {
     pub fn resolve(&self, records: &Records) -> Gateway {
-        let recorded = records.gateway.as_deref();
+        let recorded = records.gateway.as_deref().or(self.former.as_ref());
         Gateway {
             settings: self.settings.clone().or(recorded.map(|gateway| gateway.settings.clone())).unwrap_or_default(),
             image: self.image.clone().or(recorded.map(|gateway| gateway.image.clone())).unwrap_or(IMAGE.into()),

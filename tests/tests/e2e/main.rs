@@ -4,6 +4,7 @@ mod adopt;
 mod app;
 mod bad_input;
 mod build;
+mod command;
 mod compose;
 mod concurrency;
 mod connections;

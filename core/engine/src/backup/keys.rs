@@ -34,8 +34,8 @@ impl Lock {
 
     pub fn for_passphrase(passphrase: &Secret) -> Self {
         let mut recipient = age::scrypt::Recipient::new(SecretString::from(passphrase.expose()));
-        // Fixed, so that an archive from a fast machine opens on a small one. It takes 64 MiB for a moment.
-        recipient.set_work_factor(16);
+        // Fixed, so that an archive from a fast machine opens on a small one. It takes 32 MiB for a moment.
+        recipient.set_work_factor(15);
         Self(age::Encryptor::with_recipients([&recipient as _].into_iter()).expect("one passphrase is a valid set"))
     }
 }

@@ -72,7 +72,7 @@ impl Host {
             copied.and(resumed.into_iter().collect::<Result<()>>())?;
             // A run that took the lease over may have changed the app under the copy.
             session.held.check().await?;
-            writer.finish().await.map(|()| contents)
+            control.guard(writer.finish()).await.map(|()| contents)
         };
         let result = work.await;
         session.note("backup", result.is_ok(), "");

@@ -173,31 +173,13 @@ pub struct Merge {
 #[derive(Serialize)]
 pub struct MergeAnswer {
     rows: LooseRows,
-    report: Vec<Line>,
-}
-
-#[derive(Serialize)]
-struct Line {
-    map: &'static str,
-    key: String,
-    outcome: Outcome,
-    /// What to tear down once the new rows are running.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    old: Option<String>,
+    report: Vec<RowReport>,
 }
 
 impl Call for Merge {
     type Answer = MergeAnswer;
 
     fn answer(self) -> Result<(MergeAnswer, Diagnostics)> {
-        fn lines<'a, K: Kind>(merged: &'a Merged<K>, scope: &'a Scope) -> impl Iterator<Item = Line> + 'a {
-            merged.report.iter().map(|Entry { key, outcome, old }| Line {
-                map: K::MAP,
-                key: key.to_string(),
-                outcome: *outcome,
-                old: old.as_ref().map(|old| K::show(old, scope)),
-            })
-        }
         let scope = &self.scope;
         let wiring = Wiring::read(&self.files, self.files.keys())?;
         let sockets = self.providers.into_iter().map(|(text, sockets)| Ok((Address::parse(&text, scope)?, sockets)));
@@ -205,8 +187,7 @@ impl Call for Merge {
         let (tokens, (rows, mut stored)) = (Tokens::parse(&self.tokens, &names, scope)?, self.stored.read(scope)?);
 
         let merged = rows.merge(&tokens, self.strict)?;
-        let report = lines(&merged.integrations, scope).chain(lines(&merged.hosts, scope));
-        let report = report.chain(lines(&merged.ports, scope)).chain(lines(&merged.vars, scope)).collect();
+        let report = merged.report(scope);
         let (mut rows, more) = merged.into_parts();
         settle_intents(&mut rows.integrations, &names, scope, &tokens.integrations);
         check_required(&wiring, &rows, scope)?;

@@ -120,14 +120,22 @@ pub struct RowReport {
     pub map: &'static str,
     pub key: String,
     pub outcome: Outcome,
+    /// What to tear down once the new rows are running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old: Option<String>,
 }
 
 impl MergedRows {
-    pub fn report(&self) -> Vec<RowReport> {
-        fn of<K: Kind>(merged: &Merged<K>) -> Vec<RowReport> {
-            let row = |entry: &Entry<K>| RowReport { map: K::MAP, key: entry.key.to_string(), outcome: entry.outcome };
+    pub fn report(&self, scope: &Scope) -> Vec<RowReport> {
+        fn of<K: Kind>(merged: &Merged<K>, scope: &Scope) -> Vec<RowReport> {
+            let row = |Entry { key, outcome, old }: &Entry<K>| RowReport {
+                map: K::MAP,
+                key: key.to_string(),
+                outcome: *outcome,
+                old: old.as_ref().map(|old| K::show(old, scope)),
+            };
             merged.report.iter().map(row).collect()
         }
-        [of(&self.integrations), of(&self.hosts), of(&self.ports), of(&self.vars)].concat()
+        [of(&self.integrations, scope), of(&self.hosts, scope), of(&self.ports, scope), of(&self.vars, scope)].concat()
     }
 }
