@@ -33,17 +33,16 @@ pub fn declined(summary: &str, advice: &str) -> Diagnostics {
 }
 
 impl Context {
-    /// Anything but yes refuses, and so does the end of input.
+    /// Anything but yes refuses, and so do the end of input and Ctrl-C.
     pub async fn ask(&self, question: String) -> Result<()> {
-        let spinner = self.spinner.clone();
-        let asking = plugwire_engine::off_thread(move || {
-            spinner.suspend(|| {
-                write!(std::io::stderr(), "{} [y/N] ", printable(&question)).ok();
-                std::io::stdin().lines().next().and_then(std::io::Result::ok).unwrap_or_default()
-            })
-        });
-        let answer =
-            Control::new(Duration::from_secs(24 * 3600)).or(&self.stop).guard(async { Ok(asking.await) }).await?;
+        self.spinner.finish_and_clear();
+        write!(std::io::stderr(), "{} [y/N] ", printable(&question)).ok();
+        let reading = plugwire_engine::off_thread(|| std::io::stdin().lines().next());
+        let patience = Control::new(Duration::from_secs(24 * 3600)).or(&self.stop);
+        let Ok(Some(Ok(answer))) = patience.guard(async { Ok(reading.await) }).await else {
+            writeln!(std::io::stderr()).ok();
+            return Err(declined("there was no answer", "Nothing has changed."));
+        };
         let is_yes = ["y", "yes"].contains(&&*answer.trim().to_lowercase());
         is_yes.then_some(()).ok_or_else(|| declined("the answer was not yes", "Nothing has changed."))
     }
@@ -51,7 +50,11 @@ impl Context {
     pub async fn ask_about(&self, impact: &Impact, deletes: bool) -> Result<()> {
         self.ask(format!("{impact}\nHave you read these consequences?")).await?;
         self.ask(format!("Go ahead with this change to `{}`?", impact.subject)).await?;
-        if deletes { self.ask("Delete the data listed above, for good?".into()).await } else { Ok(()) }
+        if deletes {
+            self.ask("Delete the data listed above, for good?".into()).await?;
+        }
+        self.spin();
+        Ok(())
     }
 
     /// Acts with the ids that were given. If that is refused for lack of consent, asks where it can and acts again.

@@ -122,19 +122,19 @@ impl Context {
 
     /// From here on, a first Ctrl-C stops the work cleanly and a second ends the process.
     pub fn control_for(&self, usual: Duration) -> Control {
-        let (spinner, last) = (self.spinner.clone(), Mutex::new(std::time::Instant::now()));
+        let spinner = self.spinner.clone();
         if self.interface == Interface::Command {
             tokio::spawn(stop_on_signal(self.stop.clone()));
-            spinner.enable_steady_tick(Duration::from_millis(100));
+            tokio::spawn(report_in_lines(spinner.clone()));
+            self.spin();
         }
-        let report = move |doing: &str| {
-            spinner.set_message(doing.to_owned());
-            if spinner.is_hidden() && lock(&last).elapsed() > REPORT_EVERY {
-                *lock(&last) = std::time::Instant::now();
-                writeln!(std::io::stderr(), "{doing}").ok();
-            }
-        };
+        let report = move |doing: &str| spinner.set_message(doing.to_owned());
         Control::new(self.shared.timeout.unwrap_or(usual)).or(&self.stop).reporting(Arc::new(report))
+    }
+
+    pub fn spin(&self) {
+        self.spinner.reset();
+        self.spinner.enable_steady_tick(Duration::from_millis(100));
     }
 
     pub async fn close(&self) {
@@ -142,6 +142,16 @@ impl Context {
         let fleets = std::mem::take(&mut *lock(&self.fleets));
         for fleet in fleets {
             fleet.close().await;
+        }
+    }
+}
+
+/// By the clock, since one step such as a pull can take minutes.
+async fn report_in_lines(spinner: ProgressBar) {
+    while spinner.is_hidden() {
+        tokio::time::sleep(REPORT_EVERY).await;
+        if !spinner.is_finished() && !spinner.message().is_empty() {
+            writeln!(std::io::stderr(), "{}", spinner.message()).ok();
         }
     }
 }

@@ -68,7 +68,8 @@ impl Tunnel {
     pub async fn run(self, context: &Context) -> Result<Answer> {
         let unusable = |error: std::io::Error| plugwire_model::diagnostic::invalid(&["--listen"], &error.to_string());
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, self.listen)).await.map_err(unusable)?;
-        let tunnel = Arc::new(context.host().await?.tunnel(&self.app.parse()?, &self.to).await?);
+        let (address, host) = (self.app.parse()?, context.host().await?);
+        let tunnel = Arc::new(host.tunnel(&address, &self.to).await?);
         let (local, control) =
             (listener.local_addr().map_err(unusable)?, context.control_for(Duration::from_secs(1 << 30)));
         context.spinner.finish_and_clear();

@@ -100,8 +100,9 @@ pub struct Logs {
 
 impl Logs {
     pub async fn run(self, context: &Context) -> Result<Answer> {
-        let (host, query) = (context.host().await?, LogQuery { lines: self.lines.unwrap_or(100), follow: self.follow });
-        let mut lines = host.logs(&self.app.parse()?, self.service.as_deref(), query).await?;
+        let (address, host) = (self.app.parse()?, context.host().await?);
+        let query = LogQuery { lines: self.lines.unwrap_or(100), follow: self.follow };
+        let mut lines = host.logs(&address, self.service.as_deref(), query).await?;
         let text = |line: &LogLine| format!("{:.19} {} | {}\n", line.time, line.container, line.text);
         if !self.follow {
             let lines: Vec<_> = lines.try_collect().await?;
@@ -233,7 +234,8 @@ pub struct History {
 
 impl History {
     pub async fn run(self, context: &Context) -> Result<Answer> {
-        let app = context.host().await?.app(&self.app.parse()?).await?;
+        let address = self.app.parse()?;
+        let app = context.host().await?.app(&address).await?;
         let rows = app.events.iter().map(|event| {
             let result = if event.succeeded { "done" } else { "failed" };
             [moment(event.at), word(&event.by), event.verb.clone(), result.into(), event.summary.clone()]

@@ -206,8 +206,10 @@ impl Restore {
     pub(crate) fn take_charge(&self, app: &mut App) {
         if self.plugs.is_empty() {
             app.generated.extend(self.contents.app.generated.clone());
-            app.delivered = self.contents.app.delivered.clone();
         }
+        // A copy of a login may name another user or another host, so each `on_change` runs again.
+        app.delivered.extend(self.contents.app.delivered.clone());
+        app.delivered.values_mut().for_each(String::clear);
         app.rebirths += u32::from(self.has_volumes());
         app.jobs.clear();
         app.restoring = true;

@@ -17,7 +17,7 @@ use crate::control::Control;
 use crate::share::lock;
 
 const CONTENTS: &str = "contents.json";
-const MEMBER_BYTES: usize = 2 << 20;
+const MEMBER_BYTES: usize = 1 << 20;
 /// Far above the record of an app with as many files as it may have.
 const CONTENTS_BYTES: u64 = 256 << 20;
 

@@ -52,6 +52,7 @@ fn marked_site() -> Stack {
     ws.write("store/compose.yaml", keeper_compose());
     ws.write("store/kv.socket.yaml", FILE_SOCKET);
     ws.write("site/compose.yaml", keeper_compose());
+    ws.write("site/kv.plug.yaml", "on_change: [touch, /tmp/told]");
     ws.cli("install store store && plugwire install site site -i store").ok();
     ws.inside("site", "head -c 9000000 /dev/urandom >/data/bulk");
     mark(ws, "first");
@@ -102,7 +103,8 @@ fn a_backup_is_of_one_moment_and_one_that_fails_is_an_error() {
     ws.cli("history site").ok().says("backup done").says("backup failed");
 
     let stalled = ws.start_line(&format!("{backup} > >(sleep 300)"));
-    eventually("the app is paused", PATIENCE, || state() == "paused");
+    eventually("it says where it is", PATIENCE, || stalled.text().contains("back up volumes/data"));
+    assert_eq!(state(), "paused");
     stalled.interrupt();
     stalled.wait().fails();
     eventually("the app runs again, and no helper is left", PATIENCE, || ws.cli("status").success);
@@ -158,6 +160,7 @@ fn only_a_whole_archive_with_consent_overwrites_data() {
         (marks(ws, "site"), ws.inside("site", "ls -A /data")),
         (["first"; 2].map(String::from), "bulk\nmark".into())
     );
+    ws.inside("site", "test -e /tmp/told");
     ws.cli(&restore).exits(3);
 
     ws.cli("install copy site -i store").ok();

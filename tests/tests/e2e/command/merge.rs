@@ -81,7 +81,9 @@ fn the_merge_cases_pass() {
         let verb = if case.stored.is_empty() { "install" } else { "update" };
         let strict = if case.settings.contains(&"strict") { " --strict-removals" } else { "" };
         for tokens in BTreeSet::from(case.orders()) {
-            let reply = ws.reply(&format!("{verb} app@prod {folder} --dry-run{strict}{}", flags(&tokens)));
+            let line = format!("{verb} app@prod {folder} --dry-run{strict}{}", flags(&tokens));
+            // What a connection holds is unknown, so leaving one takes consent.
+            let reply = ws.reply(&if case.report.contains("repointed(@") { ws.agreed(&line) } else { line });
             assert_eq!(reply["ok"], case.result != "refused", "{}\n{reply}", case.line);
             case.check(&reply["result"]["rows"], &reply["diagnostics"]);
         }

@@ -54,7 +54,7 @@ fn a_lost_host_is_restored(cli: Cli, over_ssh: bool) {
         let files = "md5sum /data/own/link; stat -c \"%a %u:%g\" /data /data/own; cat /page/*";
         let rows = ["shop sql", "shop audit"].map(|plug| ws.query(plug, "TABLE marks"));
         let id = summary(&ws.json("ls"), "shop")["id"].clone();
-        (id, rows, ws.inside("shop", &format!("{files}; echo $MADE $GIVEN $DATABASE_URL $AUDIT_DATABASE_URL")))
+        (id, rows, ws.inside("shop", &format!("{files}; echo $MADE $GIVEN $PGUSER $PGPASSWORD $AUDIT_PGPASSWORD")))
     };
     let before = everything();
     assert!(before.1[1] == "audit1\naudit2\naudit3" && before.2.contains("750 70:71"), "{before:?}");

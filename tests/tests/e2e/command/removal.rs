@@ -35,7 +35,7 @@ fn a_terminal_is_asked_twice_and_then_about_data() {
     for last in ["n\n", END_OF_INPUT] {
         answering(ws, "purge store", &["y\n", "y\n", last]).exits(3).says("deleted: `store_data`");
     }
-    answering(ws, "purge store", &["y\n", "\x03"]).fails();
+    answering(ws, "purge store", &["y\n", "\x03"]).exits(3);
     answering(ws, "remove site", &["y\n", "n\n"]).exits(3);
     assert_eq!(stack.generations(), before);
 
