@@ -66,8 +66,8 @@ conda_env() {
 
 # stand_in_digest NAME...: a digest of all that decides what is in these stand-in images.
 stand_in_digest() {
-    local name
-    for name; do cat "$repo/scripts/stand-in" "$repo/scripts/stand-ins/$name".* 2>/dev/null || true; done | cksum | cut -d' ' -f1
+    local each
+    for each; do cat "$repo/scripts/stand-in" "$repo/scripts/stand-ins/$each".* 2>/dev/null || true; done | cksum | cut -d' ' -f1
 }
 
 # start_engine: runs a private, empty engine until stop_engine or the end of this shell, and points DOCKER_HOST at it.
