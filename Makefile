@@ -9,7 +9,7 @@ provider := terraform-provider-plugwire
 built := $(CARGO_TARGET_DIR)/release
 static := $(if $(filter Linux,$(shell uname)),-C target-feature=+crt-static)
 
-.PHONY: demo test test-swarm bench conformance soak fuzz lint generate release library install dist
+.PHONY: demo test test-catalog test-swarm bench conformance soak fuzz lint generate release library install dist
 
 # Runs examples/quickstart. CLI=tofu or CLI=terraform picks one CLI; KEEP=1 leaves the app running.
 demo:
@@ -23,6 +23,15 @@ test:
 	cargo build --workspace
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-2} cargo test --workspace
 
+# Puts the built-in catalogue through its contracts. PULL=1 takes the official images, and so runs every entry.
+# These tests wait much of the time, so more run at once.
+test-catalog:
+	@scripts/setup catalog
+	$(if $(PULL),scripts/setup official)
+	cargo build --workspace
+	PLUGWIRE_OFFICIAL_IMAGES=$(PULL) RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} \
+		cargo test --workspace --test catalog $(if $(PULL),-- --include-ignored)
+
 # Each test starts two or three engines. They mostly wait, so three run at once, and those for both CLIs with one.
 test-swarm:
 	@scripts/setup test
@@ -32,13 +41,15 @@ test-swarm:
 # Compares how Plugwire and Docker Compose load each project under CORPUS, or else the fixtures and examples.
 conformance:
 	@scripts/setup test
-	PLUGWIRE_CORPUS="$(CORPUS)" cargo test -p plugwire-tests --test conformance -- --nocapture
+	PLUGWIRE_CORPUS="$(CORPUS)" cargo test --workspace --test conformance -- --nocapture
 
-# A long run of the model test.
+# A long run of the model test, a cut at every fault point, and backups of a 2 GB volume.
 soak:
 	@scripts/setup test
 	cargo build --workspace
-	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test -p plugwire-tests --test e2e model::
+	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test --workspace --test e2e model::
+	PLUGWIRE_FAULT_STRIDE=1 cargo test --workspace --test e2e interruption:: -- --nocapture --test-threads 2
+	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test --workspace --test e2e command::recovery -- --nocapture
 
 # The figures in docs/performance.md. ONLY="peers growth" picks workloads, and ROUNDS=1 is quicker.
 bench: release

@@ -66,6 +66,7 @@ impl Workspace {
         }
         let provider = env::var_os("PLUGWIRE_PROVIDER").map_or_else(|| built(PROVIDER), PathBuf::from);
         fill_mirror(&root.path().join("mirror"), "plugwire/plugwire", &provider);
+        symlink(built("plugwire"), path("bin/plugwire")).unwrap();
         let settings = format!("provider_installation {{\n  filesystem_mirror {{ path = {:?} }}\n}}\n", path("mirror"));
         fs::write(path("cli.tfrc"), settings).unwrap();
         fs::write(path("module/versions.tf"), requirement("plugwire/plugwire")).unwrap();
@@ -104,7 +105,7 @@ impl Workspace {
         self.root.path().join("home")
     }
 
-    /// A folder that is first on the commands' `PATH`.
+    /// A folder that is first on the commands' `PATH`. It has `plugwire`.
     pub fn bin(&self) -> PathBuf {
         self.root.path().join("bin")
     }
@@ -141,7 +142,7 @@ impl Workspace {
     /// Runs the `plugwire` command.
     #[track_caller]
     pub fn plugwire(&self, args: &[&str]) -> Output {
-        Running::start(self.command(built("plugwire")).args(args)).wait()
+        Running::start(self.command("plugwire").args(args)).wait()
     }
 
     /// Runs the CLI, after `init` if that has not succeeded yet. If `init` fails, this is its output.

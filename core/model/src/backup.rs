@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::digest;
+use crate::gateway::Gateway;
 use crate::inventory::borrowed;
 use crate::offer::Offer;
 use crate::record::{Adopted, App, Edge, Holding, Login, LoginState, Past, Records, Revision};
@@ -40,6 +41,8 @@ pub struct Contents {
     pub served: Vec<Login>,
     /// The data that the app uses and that is not here.
     pub left_out: Vec<String>,
+    /// A clean host gets the same, so that routes are no more public there than they were.
+    pub gateway: Option<Gateway>,
 }
 
 /// One stream of bytes in an archive.
@@ -100,7 +103,8 @@ impl Contents {
         let bare = |(_, login): (_, &Login)| Login { password: Secret::default(), ..login.clone() };
         let served = world.records.logins_at(&app.id).map(bare).collect();
         let (taken_at, app) = (world.records.now, App { previous: None, ..app.clone() });
-        Ok(Self { format: FORMAT, taken_at, app, bundle, manifest, volumes, dumps, served, left_out })
+        let gateway = world.records.gateway.as_deref().cloned();
+        Ok(Self { format: FORMAT, taken_at, app, bundle, manifest, volumes, dumps, served, left_out, gateway })
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {
@@ -202,11 +206,23 @@ impl Restore {
     pub(crate) fn take_charge(&self, app: &mut App) {
         if self.plugs.is_empty() {
             app.generated.extend(self.contents.app.generated.clone());
-            app.delivered = self.contents.app.delivered.clone();
         }
+        // A copy of a login may name another user or another host, so each `on_change` runs again.
+        app.delivered.extend(self.contents.app.delivered.clone());
+        app.delivered.values_mut().for_each(String::clear);
         app.rebirths += u32::from(self.has_volumes());
         app.jobs.clear();
         app.restoring = true;
+        app.torn.extend(self.part_names());
+    }
+
+    /// Whether it leaves nothing half loaded of a restore that was cut short.
+    pub(crate) fn mends(&self, app: &App) -> bool {
+        self.plugs.is_empty() || app.torn.is_subset(&self.part_names())
+    }
+
+    pub fn part_names(&self) -> BTreeSet<String> {
+        self.parts().iter().map(Part::to_string).collect()
     }
 
     /// What loading would overwrite. Fails if a part has no place in the app. `records` are from before the restore.
@@ -274,6 +290,7 @@ impl App {
     /// Undoes what a restore has noted, as long as it has loaded nothing.
     pub fn forgo_restore(&mut self, before: Option<&App>) {
         self.restoring = before.is_some_and(|before| before.restoring);
+        self.torn = before.map(|before| before.torn.clone()).unwrap_or_default();
         if let Some(App { generated, delivered, jobs, .. }) = before.cloned() {
             (self.generated, self.delivered, self.jobs) = (generated, delivered, jobs);
         }

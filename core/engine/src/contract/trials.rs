@@ -39,6 +39,8 @@ fn mark(client: &Client) -> String {
 impl Bench<'_> {
     pub async fn run(&self) -> Result<()> {
         self.deploy().await?;
+        // A `login` that always fails would pass for every refusal.
+        self.expect_login(&self.client(CLIENTS[0]).await?).await?;
         for trial in Trial::ALL.into_iter().filter(|trial| !self.contract.skipped.contains_key(trial)) {
             let step = format!("step `{}` of the socket `{}`", trial.name(), self.socket);
             self.control.report(&step);
@@ -71,7 +73,7 @@ impl Bench<'_> {
                 self.expect_sound(&two).await?;
                 self.rewire(CLIENTS[0]).await?;
             }
-            Trial::Rotation => self.operate(CLIENTS[0], Operation::Rotate(Vec::new()), None).await?,
+            Trial::Rotation => self.rotation(&one).await?,
             Trial::Restart => self.restart_provider(&one).await?,
             Trial::Recreation => {
                 self.take_down().await?;
@@ -84,7 +86,7 @@ impl Bench<'_> {
         self.expect_sound(&now).await?;
         self.expect_sound(&other).await?;
         match trial {
-            Trial::Revocation | Trial::Rotation => self.expect_refused(&now, &one.login).await,
+            Trial::Revocation => self.expect_refused(&now, &one.login).await,
             _ => Ok(()),
         }
     }
@@ -132,8 +134,11 @@ impl Bench<'_> {
     }
 
     async fn expect_sound(&self, client: &Client) -> Result<()> {
-        self.expect_login(client).await?;
-        if self.has_data() { self.expect_value(client, KEY, &mark(client)).await } else { Ok(()) }
+        if self.has_data() {
+            self.expect_value(client, KEY, &mark(client)).await
+        } else {
+            self.expect_login(client).await
+        }
     }
 
     /// From a container whose path is open.
@@ -142,13 +147,15 @@ impl Bench<'_> {
         ensure(!exit.is_success(), "a revoked or wrong login works", &exit)
     }
 
-    /// From the victim's own container, so that a closed path cannot be why it fails.
+    /// From a container that reaches the victim's provider, so that a closed path cannot be why it fails. That is the
+    /// intruder's own if it can be, since a provider may also collect from a container, whatever its login.
     async fn trespass(&self, intruder: &Client, victim: &Client) -> Result<()> {
+        let from = if intruder.edge.provider == victim.edge.provider { intruder } else { victim };
         let login = Login { holding: victim.login.holding.clone(), ..intruder.login.clone() };
-        let read = self.probe(victim, &login, Probe::Read, (KEY, "")).await?;
+        let read = self.probe(from, &login, Probe::Read, (KEY, "")).await?;
         ensure(!read.output.contains(&mark(victim)), "one client reads the other's data", &read)?;
         // With its own mark, in case the server takes the write for one to its own data.
-        let written = self.probe(victim, &login, Probe::Write, (KEY, &mark(intruder))).await?;
+        let written = self.probe(from, &login, Probe::Write, (KEY, &mark(intruder))).await?;
         let read = self.probe(victim, &victim.login, Probe::Read, (KEY, "")).await?;
         ensure(!read.output.contains(&mark(intruder)), "one client writes the other's data", &written)
     }
@@ -197,6 +204,17 @@ impl Bench<'_> {
         ended.map_err(|_| broken("an open session outlives its login", ""))??;
         self.expect_drift(true).await?;
         self.hooks(client, &[Hook::Grant]).await
+    }
+
+    /// An app uses its old login until it has moved, so granting one of the two must leave the other alone.
+    async fn rotation(&self, before: &Client) -> Result<()> {
+        self.operate(CLIENTS[0], Operation::Rotate(Vec::new()), None).await?;
+        let now = self.client(CLIENTS[0]).await?;
+        self.expect_refused(&now, &before.login).await?;
+        self.hooks(before, &[Hook::Grant]).await?;
+        let exit = self.probe(&now, &now.login, Probe::Login, ("", "")).await?;
+        ensure(exit.is_success(), "an edge cannot have two logins at once", &exit)?;
+        self.hooks(before, &[Hook::Revoke]).await
     }
 
     async fn restore(&self, client: &Client, mut dump: &[u8]) -> Result<()> {
