@@ -34,7 +34,7 @@ soak:
 	@scripts/setup test
 	cargo build --workspace
 	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test -p plugwire-tests --test e2e model::
-	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test -p plugwire-tests --test e2e command::recovery -- --nocapture
+	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test -p plugwire-tests --test e2e command::recovery::a_lost -- --nocapture
 
 # The figures in docs/performance.md.
 bench:

@@ -37,6 +37,7 @@ pub struct Tunnel {
 }
 
 fn choose_service<'a>(app: &'a App, service: Option<&'a str>) -> Result<&'a str> {
+    app.check_deployed()?;
     let services = || app.revisions().flat_map(|revision| &revision.shape.services);
     let (all, lasting): (BTreeSet<_>, BTreeSet<_>) = (
         services().map(|(name, _)| &**name).collect(),

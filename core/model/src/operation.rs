@@ -71,9 +71,8 @@ impl Operation {
 
     pub fn apply(&self, app: &App, strict: bool) -> Result<(Spec, Diagnostics)> {
         let latest = app.latest();
-        if latest.is_none() && self.title().is_none() {
-            let error = Diagnostic::error(Code::AppMissing, format!("`{}` does not run", app.address));
-            return Err(error.detail("Only its data is kept. Install or apply it first.").into());
+        if self.title().is_none() {
+            app.check_deployed()?;
         }
         let guests = app.spec().map(|spec| spec.guests.clone());
         let with_guests = |spec: &Spec| Spec { guests: guests.clone().unwrap_or(spec.guests.clone()), ..spec.clone() };
@@ -159,8 +158,16 @@ impl App {
         self.pending.as_ref().or(self.serving()).map(|revision| &revision.spec)
     }
 
+    pub fn check_deployed(&self) -> Result<()> {
+        let error = || Diagnostic::error(Code::AppMissing, format!("`{}` does not run", self.address));
+        self.latest()
+            .map(drop)
+            .ok_or_else(|| error().detail("Only its data is kept. Install or apply it first.").into())
+    }
+
     /// The edge of a plug that is wired now.
     pub fn edge(&self, plug: &str) -> Result<&Edge> {
+        self.check_deployed()?;
         let edges = self.serving().map(|revision| &revision.edges);
         edges.and_then(|edges| edges.get(plug)).ok_or_else(|| {
             let summary = format!("the plug `{plug}` of `{}` is not wired", self.address);

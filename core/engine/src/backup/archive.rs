@@ -105,7 +105,8 @@ fn walk(file: &mut File, key: &Unlock, mut visit: impl FnMut(Member) -> bool) ->
     let damaged = |cause: io::Error| unreadable(format!("It is cut short or damaged: {cause}."));
     file.rewind().map_err(damaged)?;
     let opened = age::Decryptor::new_buffered(BufReader::with_capacity(1 << 20, file));
-    let plain = opened.and_then(|sealed| sealed.decrypt(key.0.iter().map(|identity| &**identity as _)));
+    let opened = opened.map_err(|cause| unreadable(format!("It is no age file, or is cut short: {cause}.")))?;
+    let plain = opened.decrypt(key.0.iter().map(|identity| &**identity as _));
     let mut tar =
         tar::Archive::new(plain.map_err(|cause| unreadable(format!("It does not open with this key: {cause}.")))?);
     for entry in tar.entries().map_err(damaged)? {

@@ -82,6 +82,7 @@ impl Host {
                     Err(_) => {}
                 }
             }
+            control.report(&format!("wait for another run that is changing {key}"));
             patience.again().await.map_err(busy)?;
         }
     }

@@ -22,7 +22,8 @@ fn in_bounded_memory(ws: &Workspace, line: &str) {
 }
 
 /// An app with two databases, a large volume and secrets loses its host. A clean one takes the same address.
-fn a_lost_host_is_restored(cli: Cli, over_ssh: bool) {
+/// A server that is declared comes back from an archive of its own; otherwise it is provisioned.
+fn a_lost_host_is_restored(cli: Cli, over_ssh: bool, server: Option<&str>) {
     let stack = Stack::new(cli);
     let (ws, clean) = (&stack.ws, stack.bed.another());
     let socket = clean.dir().join("host.sock");
@@ -43,7 +44,10 @@ fn a_lost_host_is_restored(cli: Cli, over_ssh: bool) {
     let more = "    environment: [MADE, GIVEN]\n    volumes: ['data:/data', './page:/page']\nvolumes: { data: }";
     let folder = [("compose.yaml", &*tiny_compose(more)), ("plugwire.yaml", "generate: [MADE]"), ("page/one", "1")];
     let settings = "needs = [\"sql\", \"sql.audit\"]\nsecrets = { GIVEN = \"hunter2-hunter2\" }";
-    stack.deploy(&[&app("shop", &format!("{}\n{settings}\nhosts = {{ \"shop.test\" = \"web\" }}", files(&folder)))]);
+    let edges = |name| format!("integrations = {{ sql = plugwire_app.{name}.ref, audit = plugwire_app.{name}.ref }}");
+    let rows = format!("{}\nhosts = {{ \"shop.test\" = \"web\" }}", server.map(edges).unwrap_or_default());
+    let shop = app("shop", &format!("{}\n{settings}\n{rows}", files(&folder)));
+    stack.deploy(&[&server.map(postgres).unwrap_or_default(), &shop]);
     let megabytes = env::var("PLUGWIRE_BACKUP_MB").unwrap_or("300".into());
     ws.inside("shop", &format!("dd if=/dev/urandom of=/data/bulk bs=1M count={megabytes}; echo 2 >/page/two"));
     ws.inside("shop", "mkdir -m 750 /data/own && ln -s ../bulk /data/own/link && chown 70:71 /data /data/own");
@@ -56,12 +60,21 @@ fn a_lost_host_is_restored(cli: Cli, over_ssh: bool) {
         let id = summary(&ws.json("ls"), "shop")["id"].clone();
         (id, rows, ws.inside("shop", &format!("{files}; echo $MADE $GIVEN $PGUSER $PGPASSWORD $AUDIT_PGPASSWORD")))
     };
+    if let Some(server) = server {
+        ws.cli(&format!("backup {server} {lock} -o server.age")).ok();
+        ws.query("shop sql", "INSERT INTO marks VALUES ('newer than the server''s archive')");
+    }
     let before = everything();
     assert!(before.1[1] == "audit1\naudit2\naudit3" && before.2.contains("750 70:71"), "{before:?}");
     in_bounded_memory(ws, &format!("backup shop {lock} -o shop.age"));
 
     lead_to(&clean);
-    in_bounded_memory(ws, &format!("restore shop.age {unlock}"));
+    let mut restore = format!("restore shop.age {unlock}");
+    if server.is_some() {
+        ws.cli(&format!("restore server.age {unlock}")).ok();
+        restore = ws.agreed(&restore);
+    }
+    in_bounded_memory(ws, &restore);
     assert_eq!(everything(), before);
     assert_eq!(clean.inside(|| stack.status("shop.test", "/")), Some(200));
     ws.assert_settled();
@@ -69,12 +82,12 @@ fn a_lost_host_is_restored(cli: Cli, over_ssh: bool) {
 
 #[test]
 fn a_lost_host_is_restored_locally() {
-    a_lost_host_is_restored(Cli::Terraform, false);
+    a_lost_host_is_restored(Cli::Terraform, false, None);
 }
 
 #[test]
 fn a_lost_host_is_restored_over_ssh() {
-    a_lost_host_is_restored(Cli::Tofu, true);
+    a_lost_host_is_restored(Cli::Tofu, true, Some("postgres"));
 }
 
 #[test]

@@ -69,9 +69,18 @@ fn a_script_passes_plan_ids_and_is_never_asked() {
 
     ws.cli("remove site <yes").exits(3).says("add --yes");
     ws.cli("remove site --yes").ok();
+    ws.cli("exec site").exits(1).says("Only its data is kept");
     let purge = ws.agreed("purge store");
     ws.cli(purge.split(" --delete-data").next().unwrap()).exits(3);
     ws.cli(&purge).ok();
     ws.cli("install store store").ok();
     assert_eq!(ws.inside("store", "ls /data"), "");
+
+    let connection = "name = \"mail\"\nsocket = \"smtp\"\nvalues = { host = \"mail.test\" }";
+    stack.deploy(&[&format!("resource \"plugwire_connection\" \"mail\" {{\n{connection}\n}}")]);
+    ws.cli("update store -i smtp=@mail").ok();
+    ws.cli("status @mail").ok().says("registered").says("consumer store");
+    ws.cli(&ws.agreed("remove @mail")).ok();
+    ws.cli("status @mail").exits(1);
+    ws.plan().ok().says("1 to add");
 }
