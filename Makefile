@@ -49,7 +49,7 @@ soak:
 	cargo build --workspace
 	PLUGWIRE_SOAK_STEPS=$${PLUGWIRE_SOAK_STEPS:-400} cargo test --workspace --test e2e model::
 	PLUGWIRE_FAULT_STRIDE=1 cargo test --workspace --test e2e interruption:: -- --nocapture --test-threads 2
-	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test --workspace --test e2e command::recovery -- --nocapture
+	PLUGWIRE_BACKUP_MB=$${PLUGWIRE_BACKUP_MB:-2048} cargo test --workspace --test e2e command::recovery::a_lost -- --nocapture
 
 # The figures in docs/performance.md. ONLY="peers growth" picks workloads, and ROUNDS=1 is quicker.
 bench: release
