@@ -67,7 +67,7 @@ impl Host {
             Diagnostic::error(Code::ImageUnavailable, format!("the target does not have the image {reference}"))
                 .detail("Load it there, or allow pulling with `pull_policy`.")
         })?;
-        let (id, config) = (self.runtime.pin(reference, &found), found.config.unwrap_or_default());
+        let (id, config) = (self.runtime.pin(reference, &found).await?, found.config.unwrap_or_default());
         let sorted = |list: Option<Vec<String>>| {
             list.into_iter().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
         };
@@ -83,10 +83,7 @@ impl Host {
     /// Whether the registry has another image under the name. A registry that does not answer has none.
     pub(crate) async fn has_moved(&self, image: &Image) -> Result<bool> {
         let login = credentials(&image.reference, &self.options.registry_logins).await?;
-        let published = match self.docker.published_digest(&image.reference, login).await {
-            Err(errors) if errors.has(Code::EngineRefused) => None,
-            other => other?,
-        };
+        let published = self.docker.published_digest(&image.reference, login).await?;
         let Some(published) = published else { return Ok(false) };
         let known = match image.id.contains('@') {
             true => Some(vec![image.id.clone()]),

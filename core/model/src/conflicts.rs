@@ -190,11 +190,12 @@ fn shared_data(app: &App, goal: &Revision, strangers: &[&Container]) -> Diagnost
     let mut errors = Diagnostics::default();
     for (name, service) in &goal.shape.services {
         for (target, path) in service.writable.iter().filter(|(_, path)| path.starts_with('/') && holds_data(path)) {
+            let on_node = path.strip_prefix("//").and_then(|rest| rest.get(rest.find('/')?..)).unwrap_or(path);
             let is_twin = |other: &&&Container| {
                 let is_alike =
                     other.service() == name || repository(&other.image) == repository(&service.image.reference);
                 other.mounts.iter().any(|mount| {
-                    let is_same_path = mount.source.trim_end_matches('/') == path.trim_end_matches('/');
+                    let is_same_path = mount.source.trim_end_matches('/') == on_node.trim_end_matches('/');
                     mount.writable && is_same_path && (is_alike || mount.target == *target && other.owner().is_none())
                 })
             };

@@ -59,8 +59,8 @@ impl Default for Settings {
 pub struct Gateway {
     pub settings: Settings,
     pub image: String,
-    /// A digest of what it was last given, for runs that cannot look inside it. `None` while that changes.
-    pub served: Option<String>,
+    /// Digests of the configuration and pointers that it was last given, for runs that cannot look inside it. `None` while that changes.
+    pub served: Option<[String; 2]>,
 }
 
 /// What one configuration says about the gateway. What it leaves open stays as recorded.
@@ -197,8 +197,8 @@ impl<'a> Table<'a> {
         upstreams.chain(settings.acme_roots.clone().map(|roots| (roots_file(&roots), roots))).collect()
     }
 
-    pub fn digest(&self, settings: &Settings) -> String {
-        crate::digest::of(&(self.config(settings), self.pointers(settings)))
+    pub fn digest(&self, settings: &Settings) -> [String; 2] {
+        [crate::digest::of(&self.config(settings)), crate::digest::of(&self.pointers(settings))]
     }
 
     /// The hostnames that the local CA issues for.

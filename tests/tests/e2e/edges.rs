@@ -210,5 +210,5 @@ fn a_released_provider_yields_its_port_and_route_and_goes_with_its_last_consumer
 
     other.destroy().ok();
     assert_eq!(stack.containers(), ["heir-web-1", "plugwire-gateway"]);
-    assert!(stack.volumes().contains(&"kv_data".into()));
+    assert!(stack.volumes().iter().any(|name| name.starts_with("kv_data")));
 }

@@ -21,8 +21,11 @@ fn three_nodes() -> Stack {
 #[test]
 fn a_stateless_app_leaves_a_dead_worker_and_one_with_data_waits_for_its_own() {
     let stack = three_nodes();
+    // It takes a while to stop, and notes if another has the volume open as it starts.
+    let script = "[ ! -e /data/open ] || touch /data/shared; touch /data/open; trap 'sleep 5; rm /data/open; exit' TERM; \"$$@\" & wait";
     let store = |more: &str| {
-        tiny("store", &format!("{ON_WORKERS}\n{more}    volumes: ['data:/data']\nvolumes: {{ data: }}"), "")
+        let entrypoint = format!("    entrypoint: [sh, -c, {}, sh]\n", serde_json::json!(script));
+        tiny("store", &format!("{ON_WORKERS}\n{entrypoint}{more}    volumes: ['data:/data']\nvolumes: {{ data: }}"), "")
     };
     let blog = tiny("blog", ON_WORKERS, ROUTED);
     stack.deploy(&[&store(""), &blog]);
@@ -33,11 +36,15 @@ fn a_stateless_app_leaves_a_dead_worker_and_one_with_data_waits_for_its_own() {
     eventually("the plan says so", LONG, || stack.ws.plan().contains("which has its data and is down"));
     stack.config(&[&store("    hostname: changed\n"), &blog]);
     stack.ws.apply().fails().says("[node-down]");
-    assert_eq!(stack.volumes().iter().filter(|name| *name == "store_data").count(), 1, "no other node has made it anew");
+    assert_eq!(
+        stack.volumes().iter().filter(|name| *name == "store_data-swarm").count(),
+        1,
+        "no other node has made it anew"
+    );
     plug_in(home, true);
     stack.config(&[&store(""), &blog]);
     eventually("it is back with no apply", LONG, || stack.ws.run(&["plan", "-detailed-exitcode"]).success);
-    assert_eq!(stack.cat("store-web-1", "/data/mark"), "kept\n");
+    assert_eq!(stack.sh("store-web-1", "cat /data/mark; ls /data").ok().stdout, "kept\nmark\nopen\n");
 
     stack.deploy(&[&blog]);
     let before = stack.page("blog.test", "/");
@@ -58,7 +65,7 @@ fn after_the_leader_dies_another_manager_plans_nothing_and_applies() {
         file_provider("kv", "").replace("    volumes: ['data", &format!("    {}\\n    volumes: ['data", on_node(1)));
     let blog = |text: &str| tiny("blog", ON_WORKERS, &format!("{TO_KV}\n{ROUTED}\nrotate = {{ kv = \"{text}\" }}"));
     let point_at = |node: usize| stack.ws.env("DOCKER_HOST", stack.workers[node].target());
-// The gateway settles on the manager of the first route, and must outlive the leader.
+    // The gateway settles on the manager of the first route, and must outlive the leader.
     point_at(0);
     stack.deploy(&[&kv, &blog("a")]);
     stack.ws.env("DOCKER_HOST", stack.bed.target());

@@ -109,13 +109,19 @@ fn a_job_runs_once_beside_its_volume_and_a_preview_takes_its_data_along() {
     let stack = Stack::new(Cli::Tofu);
     let more = format!(
         "    volumes: ['data:/data']\n    depends_on: {{ seed: {{ condition: service_completed_successfully }} }}\n    {}\n  \
-         seed: {{ image: 'busybox:1.37', volumes: ['data:/data'], command: [sh, -c, 'echo ran >> /data/log'] }}\nvolumes: {{ data: }}",
+         seed: {{ image: 'busybox:1.37', network_mode: none, volumes: ['data:/data'], command: [sh, -c, 'echo ran >> /data/log'] }}\nvolumes: {{ data: }}",
         on_node(1)
     );
     stack.deploy(&[&tiny("blog", &more, "ephemeral = true")]);
+    // A job runs again when its volume seems lost, and not when only another service is.
+    stack.bed.docker(&["config", "rm", "plugwire-volume-blog_data-swarm"]);
+    stack.converge();
     stack.remove("blog-web-1");
     stack.converge();
-    assert_eq!((stack.cat("blog-web-1", "/data/log"), stack.volumes()), ("ran\n".into(), vec!["blog_data".into()]));
+    assert_eq!(
+        (stack.cat("blog-web-1", "/data/log"), stack.volumes()),
+        ("ran\nran\n".into(), vec!["blog_data-swarm".into()])
+    );
     stack.ws.destroy().ok();
     assert_eq!(
         (stack.volumes().len(), count(&stack, "config", "plugwire-")),
@@ -141,6 +147,8 @@ fn what_a_swarm_cannot_do_is_refused_by_name_at_plan() {
     stack.deploy(&[&blog("mode = \"engine\"")]);
     stack.config(&[&blog("")]);
     stack.ws.plan().fails().says("on the Swarm at").says("Its data does not move");
+    stack.deploy_consenting(&[&blog("")]);
+    assert!(stack.volumes().contains(&"blog_data".into()));
     stack.forget_state();
     stack.ws.env("DOCKER_HOST", stack.workers[0].target());
     stack.ws.plan().fails().says("is not the manager of a Swarm");

@@ -76,9 +76,12 @@ impl Docker {
         self.long_call(&format!("pull the image {reference}"), pulling).await.map_err(|errors| errors.map(advise))
     }
 
-    /// The digest that the registry has for a tag now. The engine asks; nothing is pulled.
+    /// The digest that the registry has for a tag now, if it answers. The engine asks; nothing is pulled.
     pub async fn published_digest(&self, reference: &str, login: Option<DockerCredentials>) -> Result<Option<String>> {
         let asking = self.api.inspect_registry_image(reference, login);
-        Ok(self.call(&format!("ask the registry about {reference}"), asking).await?.descriptor.digest)
+        match self.call(&format!("ask the registry about {reference}"), asking).await {
+            Err(errors) if errors.has(Code::EngineRefused) => Ok(None),
+            answer => Ok(answer?.descriptor.digest),
+        }
     }
 }

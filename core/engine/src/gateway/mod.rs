@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
+use plugwire_model::digest;
 use plugwire_model::gateway::{self, ADMIN, Gateway, POINTERS, Table};
 use plugwire_model::inventory::GATEWAY;
 use plugwire_model::record::{App, Body, Key};
 use plugwire_model::render::{gateway_network, private_endpoint};
 use plugwire_model::shipping::Found;
-use plugwire_model::swarm::Mode;
+use plugwire_model::swarm::{Mode, node_down};
 use plugwire_model::world::{Container, World};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -58,8 +59,8 @@ pub fn find(containers: &[Container]) -> Option<&Container> {
 }
 
 impl Host {
-    async fn read_served(&self, id: &str) -> Result<Served> {
-        let files = self.runtime.download(id, "/config", 256 << 20).await?.unwrap_or_default();
+    async fn read_served(&self, id: &str, directory: &str) -> Result<Served> {
+        let files = self.runtime.download(id, directory, 256 << 20).await?.unwrap_or_default();
         let texts = files.into_iter().filter_map(|(path, found)| match found {
             Found::File(content) => Some((path, String::from_utf8_lossy(&content).into_owned())),
             _ => None,
@@ -69,7 +70,7 @@ impl Host {
             served.has_leftovers |= path.starts_with(STAGING);
             if path == LOADED {
                 served.config = serde_json::from_str(&text).unwrap_or_default();
-            } else if let Some(name) = plugwire_model::files::below(POINTERS, &format!("/config/{path}")) {
+            } else if let Some(name) = plugwire_model::files::below(POINTERS, &format!("{directory}/{path}")) {
                 served.pointers.insert(name.into(), text);
             }
         }
@@ -94,7 +95,7 @@ impl Host {
                 let served = Served { pointers: table.pointers(&wanted.settings), ..Served::default() };
                 return Ok((wanted.served == Some(table.digest(&wanted.settings))).then_some(served));
             }
-            let served = self.read_served(&container.id).await?;
+            let served = self.read_served(&container.id, "/config").await?;
             let is_current = served.config == table.config(&wanted.settings);
             Result::<_>::Ok(is_current.then_some(served))
         };
@@ -126,18 +127,30 @@ impl Host {
                 {
                     return self.remove_gateway(world).await;
                 }
-                let digest = (self.docker.target.mode == Mode::Swarm).then(|| table.digest(&wanted.settings));
-                if let Some(before) = world.records.gateway.as_deref().filter(|before| before.served != digest) {
+                if let Some(node) = world
+                    .volumes
+                    .values()
+                    .filter(|it| it.owner() == Some(gateway::NAME))
+                    .find_map(|it| it.stranded_on.as_ref())
+                {
+                    return Err(node_down("the gateway", node).into());
+                }
+                let given = (self.docker.target.mode == Mode::Swarm).then(|| table.digest(&wanted.settings));
+                if let Some(before) = world.records.gateway.as_deref().filter(|before| before.served != given) {
                     held.save(|| Body::Gateway(Arc::new(Gateway { served: None, ..before.clone() }))).await?;
                 }
                 let served = self.serve(&wanted, &table, world, control).await;
                 match (&served, world.records.gateway.as_deref()) {
-                    (Ok(()), _) => {
-                        held.stage(Some(Body::Gateway(Arc::new(Gateway { served: digest, ..wanted })))).await
-                    }
+                    (Ok(()), _) => held.stage(Some(Body::Gateway(Arc::new(Gateway { served: given, ..wanted })))).await,
                     // Settings that do not work must not leave every other app without its gateway.
                     (Err(_), Some(before)) if *before != wanted => {
-                        self.serve(before, &table, &self.observe().await?.world, &control.for_undoing()).await?;
+                        self.serve(
+                            &Gateway { served: None, ..before.clone() },
+                            &table,
+                            &self.observe().await?.world,
+                            &control.for_undoing(),
+                        )
+                        .await?;
                     }
                     (Err(_), _) => {}
                 }
@@ -161,8 +174,16 @@ impl Host {
             self.runtime.connect(network, &id, &private_endpoint(&[])).await?;
         }
 
-        let (served, config, pointers) =
-            (self.read_served(&id).await?, table.config(&wanted.settings), table.pointers(&wanted.settings));
+        let (config, pointers) = (table.config(&wanted.settings), table.pointers(&wanted.settings));
+        let served = match self.docker.target.mode {
+            Mode::Engine => self.read_served(&id, "/config").await?,
+            // The configuration may hold keys, which must not pass through the log of an errand.
+            Mode::Swarm => {
+                let is_loaded = wanted.served.as_ref().is_some_and(|[given, _]| *given == digest::of(&config));
+                let config = if is_loaded { config.clone() } else { Value::Null };
+                Served { config, has_leftovers: wanted.served.is_none(), ..self.read_served(&id, POINTERS).await? }
+            }
+        };
         let changed = pointers.iter().filter(|(name, content)| served.pointers.get(*name) != Some(content));
         let mut staged: Vec<_> =
             changed.map(|(name, content)| (format!("{STAGING}/pointers/{name}"), content.clone())).collect();

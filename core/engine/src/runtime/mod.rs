@@ -95,7 +95,7 @@ pub trait Runtime: Ledger {
     /// By id, for those that are still there.
     async fn look_closer(&self, ids: &[&str]) -> Result<BTreeMap<String, Closer>>;
     /// What goes on naming this very image, wherever its tag moves.
-    fn pin(&self, reference: &str, image: &ImageFields) -> String;
+    async fn pin(&self, reference: &str, image: &ImageFields) -> Result<String>;
     async fn has_image(&self, pin: &str) -> Result<bool>;
 
     /// If the name is taken, gives that volume unchanged.

@@ -42,3 +42,11 @@ pub(super) fn read(service: Field<'_>) -> Cluster {
         refused: refused.into_iter().flatten().collect(),
     }
 }
+
+impl Cluster {
+    /// The id or name of the one node that its constraints allow.
+    pub fn node(&self) -> Option<&str> {
+        let mut equalities = self.constraints.iter().filter_map(|constraint| constraint.split_once("=="));
+        equalities.find(|(key, _)| ["node.id", "node.hostname"].contains(&key.trim())).map(|(_, node)| node.trim())
+    }
+}

@@ -172,7 +172,10 @@ impl<'a> Planner<'a> {
         let joined = container.network_mode.strip_prefix("container:").filter(|_| !service.tied_to.is_empty());
         let lost_partner = service.tied_to.iter().any(|other| running.started.contains(other.as_str()))
             || joined.is_some_and(|id| !self.world.containers.iter().any(|other| other.id == id || other.name == id));
-        let lost_files = service.uses_files && self.fresh.contains(files_volume(self.app).as_str());
+        // A Swarm service is bound to a volume's node only as it is created.
+        let is_unbound =
+            container.scheduled.is_some() && container.mounts.iter().any(|mount| self.fresh.contains(&*mount.source));
+        let lost_files = is_unbound || service.uses_files && self.fresh.contains(files_volume(self.app).as_str());
         // The engine will not start a container whose first network is gone.
         let lost_home =
             service.networks.contains(&container.network_mode) && self.fresh.contains(&*container.network_mode);

@@ -98,6 +98,11 @@ impl Blueprint {
         Value::Object(body)
     }
 
+    pub(super) fn published_twice(&self) -> Option<&String> {
+        let mut bindings = self.host_config["PortBindings"].as_object()?.iter();
+        bindings.find(|(_, hosts)| hosts.get(1).is_some()).map(|(port, _)| port)
+    }
+
     pub fn endpoint(&self, network: &str) -> Value {
         self.networks.iter().find(|(name, _)| name == network).map_or(json!({}), |(_, endpoint)| endpoint.clone())
     }
@@ -132,8 +137,8 @@ impl Renderer<'_> {
         blueprint.networks = networks.clone();
         self.check_labels(service)?;
         let is_routed = self.rows.hosts.values().any(|upstream| self.network_holder(&upstream.service) == Some(name));
-        let order = self.order(service, is_routed, &ports, &blueprint)?;
-        blueprint.deploy = self.deploy(name, service, &blueprint, (is_routed, order))?;
+
+        blueprint.deploy = self.deploy(name, service, &blueprint, is_routed)?;
 
         let sources =
             blueprint.modes.iter().map(|(_, mode)| mode).chain(service.volumes_from.iter().map(|from| &from.source));
@@ -167,7 +172,7 @@ impl Renderer<'_> {
             hash,
             image: image.clone(),
             job: self.is_job(name),
-            order,
+            order: self.order(service, is_routed, &ports, &blueprint)?,
             depends_on: service.depends_on.clone(),
             tied_to,
             networks: blueprint.networks.iter().map(|(network, _)| network.clone()).collect(),
@@ -175,7 +180,7 @@ impl Renderer<'_> {
             writable: blueprint
                 .mounts
                 .iter()
-                .filter_map(|mount| Some((mount.target.clone(), mount.written()?)))
+                .filter_map(|mount| Some((mount.target.clone(), self.on_its_node(service, mount.written()?))))
                 .collect(),
             uses_files: !self.is_swarm()
                 && blueprint.mounts.iter().any(|mount| matches!(mount.backing, Backing::Files { .. })),
@@ -187,7 +192,7 @@ impl Renderer<'_> {
             return Err(error.detail("Only one container can bind it. Route a hostname to them instead.").into());
         }
         if service.network_mode.is_some()
-            && shape.networks.is_empty()
+            && self.network_holder(name) != Some(name)
             && self.rows.ports.values().any(|to| to.service == name)
         {
             let error =
@@ -234,7 +239,10 @@ impl Renderer<'_> {
             host_config,
             labels: service.labels.clone(),
             mounts,
-            modes: modes.into_iter().filter_map(|(key, mode)| Some((key, mode.clone()?))).collect(),
+            modes: modes
+                .into_iter()
+                .filter_map(|(key, mode)| Some((key, mode.clone().filter(|_| !self.is_swarm())?)))
+                .collect(),
             volumes_from: service.volumes_from.clone(),
             networks: Vec::new(),
             bindings,
@@ -296,7 +304,12 @@ impl Renderer<'_> {
     fn check_labels(&self, service: &Service) -> Result<()> {
         let secrets = self.draft.app.all_secrets().chain(self.draft.spec.secrets.values());
         let secrets: Vec<_> = secrets.map(Secret::expose).filter(|text| text.len() >= SHORTEST_TRACED).collect();
-        match service.labels.iter().find(|(_, value)| secrets.iter().any(|secret| value.contains(secret))) {
+        match service
+            .labels
+            .iter()
+            .chain(&service.cluster.labels)
+            .find(|(_, value)| secrets.iter().any(|secret| value.contains(secret)))
+        {
             None => Ok(()),
             Some((name, _)) => {
                 Err(Diagnostic::error(Code::ComposeUnsupported, format!("the label `{name}` would hold a secret"))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::mounts::Backing;
 use super::{Blueprint, Renderer, Shipment};
-use crate::compose::{MountSource, Service, UpdateOrder};
+use crate::compose::{MountSource, Service};
 use crate::diagnostic::Result;
 use crate::digest;
 use crate::files::{self, Bytes};
@@ -85,22 +85,35 @@ impl Renderer<'_> {
         name: &str,
         service: &Service,
         blueprint: &Blueprint,
-        (is_routed, order): (bool, UpdateOrder),
+        is_routed: bool,
     ) -> Result<Option<Deploy>> {
         if !self.is_swarm() {
             return Ok(None);
         }
         self.check_mounts(service, blueprint)?;
+        if let Some(port) = blueprint.published_twice() {
+            return Err(unsupported(
+                &format!("publishing {port} on two host ports"),
+                "A node would open only one. Keep one.",
+            )
+            .into());
+        }
         let socket = self.draft.wiring.sockets.values().find(|socket| socket.service == name);
         Ok(Some(Deploy {
             replicas: service.replicas,
             is_job: self.is_job(name),
             is_routed,
-            starts_first: order == UpdateOrder::StartFirst,
+
             door: socket.map(|socket| crate::offer::alias(&self.draft.app, socket)),
             cluster: service.cluster.clone(),
             ..Deploy::default()
         }))
+    }
+
+    /// A host path holds other data on each node, so it is remembered as `//NODE/PATH`.
+    pub(super) fn on_its_node(&self, service: &Service, source: String) -> String {
+        let is_data = self.is_swarm() && source.starts_with('/') && crate::plan::holds_data(&source);
+        service.cluster.node().filter(|_| is_data).map_or(source.clone(), |node| format!("//{node}{source}"))
     }
 
     fn check_mounts(&self, service: &Service, blueprint: &Blueprint) -> Result<()> {

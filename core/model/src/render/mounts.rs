@@ -146,16 +146,21 @@ impl Renderer<'_> {
         mounts
     }
 
+    /// A node may have a volume from when the app ran on its engine alone, or as a stack.
+    fn volume_name(&self, key: &str) -> String {
+        format!("{}_{key}{}", self.project, if self.is_swarm() { "-swarm" } else { "" })
+    }
+
     fn named_volume(&mut self, key: &str) -> String {
         let volume = &self.draft.project.volumes[key];
         let fixed = volume.name.clone().filter(|_| volume.external || !self.draft.spec.settings.side_by_side);
-        self.add_volume(fixed.unwrap_or_else(|| format!("{}_{key}", self.project)), key, volume)
+        self.add_volume(fixed.unwrap_or_else(|| self.volume_name(key)), key, volume)
     }
 
     /// An anonymous volume gets a name, so that it is kept and found again like any other.
     fn unnamed_volumes(&mut self, name: &str, service: &Service, target: &str) -> Vec<String> {
         let keys = (1..=service.replicas.max(1)).map(|number| unnamed_key(name, number, target));
-        keys.map(|key| self.add_volume(format!("{}_{key}", self.project), &key, &Volume::default())).collect()
+        keys.map(|key| self.add_volume(self.volume_name(&key), &key, &Volume::default())).collect()
     }
 
     /// Gives the volume's name on the engine.

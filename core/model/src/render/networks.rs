@@ -60,6 +60,12 @@ impl Renderer<'_> {
                 self.shape().networks.insert("bridge".into(), NetworkShape { hash: None, prefix: None });
                 endpoints.push(("bridge".into(), json!({})));
             }
+            // A task with no network would get the node's default one, so `none` is a network of its own.
+            if self.is_swarm() && service.network_mode.is_some() {
+                let own = format!("{}_none-{name}", self.project);
+                self.add_network(&own, [("Internal".into(), json!(true))].into_iter().collect(), Labels::new());
+                endpoints.push((own, json!({})));
+            }
             attachments.insert(name.clone(), endpoints);
         }
 

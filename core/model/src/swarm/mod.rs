@@ -42,7 +42,7 @@ pub struct Deploy {
     pub is_job: bool,
     /// Joining a network restarts a service's tasks, so here a first route is a new revision.
     pub is_routed: bool,
-    pub starts_first: bool,
+
     /// Its name on the networks that others reach it on, if they do.
     pub door: Option<String>,
     pub cluster: Cluster,

@@ -1,7 +1,9 @@
 //! What a Swarm cannot do, by the name that the user gave it.
 
+use serde_json::Value;
+
 use super::{spec, unsupported};
-use crate::compose::{BindOptions, MountSource, Project, Service, key_of};
+use crate::compose::{BindOptions, MountSource, Namespace, Project, Service, key_of};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::gateway::Settings;
 use crate::record::Spec;
@@ -60,8 +62,10 @@ fn refused_keys(service: &Service) -> Vec<&str> {
     let fields =
         fields.filter(|(field, value)| **value != false && !spec::takes(field, value)).map(|(field, _)| key_of(field));
     let has = |field: &str| service.networks.values().any(|attachment| attachment.endpoint.contains_key(field));
+    let is_empty = |field: &str| service.config.get(field).and_then(Value::as_array).is_some_and(Vec::is_empty);
     let typed = [
-        ("network_mode", service.network_mode.is_some()),
+        ("network_mode", service.network_mode.as_ref().is_some_and(|mode| *mode != Namespace::Engine("none".into()))),
+        ("entrypoint: []", is_empty("Entrypoint") && (is_empty("Cmd") || !service.config.contains_key("Cmd"))),
         ("ipc", service.ipc.is_some()),
         ("pid", service.pid.is_some()),
         ("platform", service.platform.is_some()),
@@ -80,10 +84,7 @@ fn check_mount(
     service: &Service,
     mount: &crate::compose::Mount,
 ) -> Option<Diagnostic> {
-    let names_node = |constraint: &String| {
-        ["node.id==", "node.hostname=="].iter().any(|it| constraint.replace(' ', "").starts_with(it))
-    };
-    let is_fixed = service.cluster.global || service.cluster.constraints.iter().any(names_node);
+    let is_fixed = service.cluster.global || service.cluster.node().is_some();
     let is_relabelled = |options: &BindOptions| options.selinux.is_some();
     match &mount.source {
         MountSource::Folder { path, .. } if !mount.read_only => {

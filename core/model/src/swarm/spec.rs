@@ -168,7 +168,8 @@ pub fn service_spec(name: &str, request: &Value, image: &str, deploy: &Deploy) -
         "Name": fit(name),
         "Labels": labels,
         "Mode": if cluster.global { json!({"Global": {}}) } else { json!({"Replicated": {"Replicas": deploy.replicas}}) },
-        "UpdateConfig": {"Parallelism": 0, "Order": if deploy.starts_first { "start-first" } else { "stop-first" }},
+        // Only a change of networks is made in place, and an old task must not keep one that was taken away.
+        "UpdateConfig": {"Parallelism": 0, "Order": "stop-first"},
         "EndpointSpec": {"Mode": "dnsrr", "Ports": ports(&host["PortBindings"])},
         "TaskTemplate": {
             "ContainerSpec": container_spec(request, image),

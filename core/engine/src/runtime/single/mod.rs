@@ -75,8 +75,8 @@ impl Runtime for Single {
         Ok(found.into_iter().flatten().collect())
     }
 
-    fn pin(&self, _: &str, image: &ImageFields) -> String {
-        image.id.clone()
+    async fn pin(&self, _: &str, image: &ImageFields) -> Result<String> {
+        Ok(image.id.clone())
     }
 
     async fn has_image(&self, pin: &str) -> Result<bool> {

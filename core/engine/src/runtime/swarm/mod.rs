@@ -11,7 +11,7 @@ mod services;
 mod standing;
 mod volumes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +30,7 @@ use tokio::sync::OnceCell;
 use super::{Closer, Expected, Launch, Runtime, Verdict};
 use crate::control::Control;
 use crate::docker::{Archive, Docker, Exit, ImageFields, Kind, LogQuery, Object, tail, unpack};
+use crate::docker_config::credentials;
 use crate::options::Options;
 use crate::share::PerKey;
 use crate::source::packing_failure;
@@ -127,17 +128,22 @@ impl Runtime for Swarm {
         Ok(self.docker.list(Kind::Service, &filter).await?.into_iter().map(closer).collect())
     }
 
-    /// An image that came from no registry can only be named by its tag, and each node must have it.
-    fn pin(&self, reference: &str, image: &ImageFields) -> String {
-        let name = reference.split('@').next().unwrap_or_default();
-        let known: Vec<_> = image.repo_digests.iter().flatten().filter_map(|it| it.split_once('@')).collect();
-        let is_named = |repository: &str| {
-            name.rsplit_once(':').is_some_and(|(it, _)| it.ends_with(repository)) || name.ends_with(repository)
-        };
-        match known.iter().find(|(repository, _)| is_named(repository)).filter(|_| name == reference) {
-            Some((_, digest)) => format!("{name}@{digest}"),
-            None => reference.into(),
+    /// A digest is of use to other nodes only if the registry has it. Otherwise they go by the tag.
+    async fn pin(&self, reference: &str, image: &ImageFields) -> Result<String> {
+        let digests =
+            image.repo_digests.iter().flatten().filter_map(|known| known.split_once('@')).map(|(_, digest)| digest);
+        for digest in digests.filter(|_| !reference.contains('@')).collect::<BTreeSet<_>>() {
+            let pinned = format!("{reference}@{digest}");
+            if self
+                .docker
+                .published_digest(&pinned, credentials(reference, &self.options.registry_logins).await?)
+                .await?
+                .is_some()
+            {
+                return Ok(pinned);
+            }
         }
+        Ok(reference.into())
     }
 
     async fn has_image(&self, _: &str) -> Result<bool> {
@@ -233,11 +239,13 @@ impl Runtime for Swarm {
 impl Swarm {
     /// Copies to or from a running task of a service.
     async fn archive(&self, id: &str, method: Method, path: &str, body: Vec<u8>) -> Result<Vec<u8>> {
+        let is_read = method == Method::GET;
         let summary = || format!("cannot copy {path} to or from a service");
         let task = self.running_task(id).await?.map_err(|why| refused(summary(), why))?;
         let place = format!("/containers/{}/archive?path={}", task.container(), percent_encode(path));
         match self.ask_node(&task.node, method, &place, "application/x-tar", body).await? {
             (200, tar) => Ok(tar),
+            (404, _) if is_read => Ok(Vec::new()),
             (_, words) => Err(refused(summary(), String::from_utf8_lossy(&words))),
         }
     }

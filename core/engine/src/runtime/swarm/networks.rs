@@ -10,7 +10,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::digest;
 use plugwire_model::swarm::fit;
-use plugwire_model::world::{get, label};
+use plugwire_model::world::{Container, State, get, label};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, attached, claimed};
@@ -170,6 +170,12 @@ impl Swarm {
                 renew(spec);
             }
         };
+        // Any change would run a finished job again. The record remembers that it ran.
+        let has_ended = |found: &Container| found.id == id && matches!(found.state, State::Exited(_));
+        let is_once = |it: &Object| it.id == id && it.spec["TaskTemplate"]["RestartPolicy"]["Condition"] == "none";
+        if cluster.services.iter().any(is_once) && cluster.containers().any(|found| has_ended(&found)) {
+            return self.docker.delete(Kind::Service, id).await.map(drop);
+        }
         // Access is taken away whether or not the service runs without it.
         self.edit(id, leave).await.map(drop)
     }

@@ -60,9 +60,10 @@ impl Swarm {
             if self.docker.image(reference, None).await?.is_none() {
                 self.docker.pull(reference, None, credentials(reference, &self.options.registry_logins).await?).await?;
             }
-            Result::<_>::Ok(
-                self.docker.image(reference, None).await?.map_or(reference.into(), |image| self.pin(reference, &image)),
-            )
+            match self.docker.image(reference, None).await? {
+                Some(image) => self.pin(reference, &image).await,
+                None => Ok(reference.into()),
+            }
         };
         self.relay_image.get_or_try_init(pinning).await
     }
@@ -103,7 +104,9 @@ impl Swarm {
             Some((str::from_utf8(&status).ok()?.parse().ok()?, answer))
         };
         let answer = decode(&exit.output).filter(|_| exit.is_success()).and_then(split);
-        answer.ok_or_else(|| refused(format!("cannot reach the engine of the node {node}"), tail(&exit.output)))
+        // Words are curl's or Swarm's. The rest is the answer, which no mask would recognise in base64.
+        let words = || tail(&exit.output.lines().filter(|line| line.contains(' ')).collect::<Vec<_>>().join("\n"));
+        answer.ok_or_else(|| refused(format!("cannot reach the engine of the node {node}"), words()))
     }
 
     pub(super) async fn exec_on(

@@ -198,7 +198,9 @@ impl Swarm {
     /// One on this manager, if there is one. It waits a while for one that is starting, and else says why there is none.
     pub(super) async fn running_task(&self, id: &str) -> Result<Result<Task, String>> {
         let (here, control) = (self.here().await?, Control::new(CALL_PATIENCE));
-        let patience = control.all_patience(); loop { let Some(seen) = self.see(id).await? else { return Ok(Err("The service is gone.".into())) };
+        let patience = control.all_patience();
+        loop {
+            let Some(seen) = self.see(id).await? else { return Ok(Err("The service is gone.".into())) };
             let standing = seen.standing();
             if let Some(task) =
                 standing.current().into_iter().filter(|task| task.is_running()).max_by_key(|task| task.node == *here)

@@ -83,6 +83,10 @@ impl Nodes {
         Self(all.into_iter().map(|node| (text(&node["ID"]).into(), node)).collect())
     }
 
+    pub fn has(&self, id: &str) -> bool {
+        self.0.contains_key(id)
+    }
+
     pub fn working(&self) -> usize {
         self.0.keys().filter(|id| self.lost(id).is_none()).count()
     }
@@ -93,6 +97,15 @@ impl Nodes {
         let works = node["Status"]["State"] == "ready" && node["Spec"]["Availability"] == "active";
         (!works).then(|| format!("{} ({id})", text(&node["Description"]["Hostname"])))
     }
+}
+
+/// The ids of the nodes that a service's constraints name.
+pub fn bound_to(service: &Object) -> impl Iterator<Item = &str> {
+    constraints(service).filter(|it| *it != STOPPED).filter_map(|it| it.strip_prefix("node.id=="))
+}
+
+fn constraints(service: &Object) -> impl Iterator<Item = &str> {
+    items(&service.spec["TaskTemplate"]["Placement"]["Constraints"]).map(text)
 }
 
 pub fn fingerprint(service: &Object) -> String {
@@ -115,17 +128,13 @@ impl Standing<'_> {
         tasks
     }
 
-    fn constraints(&self) -> impl Iterator<Item = &str> {
-        items(&self.service.spec["TaskTemplate"]["Placement"]["Constraints"]).map(text)
-    }
-
     pub fn has_volumes(&self) -> bool {
         items(&self.service.spec["TaskTemplate"]["ContainerSpec"]["Mounts"]).any(|mount| mount["Type"] == "volume")
     }
 
     /// The name of the node that it is bound to, if that is lost.
     pub fn stranded_on(&self) -> Option<String> {
-        self.constraints().filter(|it| *it != STOPPED).find_map(|it| self.nodes.lost(it.strip_prefix("node.id==")?))
+        bound_to(self.service).find_map(|node| self.nodes.lost(node))
     }
 
     /// Tasks that may still run. One on a lost node matters only if a successor would share its data.
@@ -139,7 +148,7 @@ impl Standing<'_> {
     pub fn state(&self) -> (State, Option<String>) {
         let spec = &self.service.spec;
         let replicas = spec["Mode"]["Replicated"]["Replicas"].as_u64();
-        if replicas == Some(0) || self.constraints().any(|it| it == STOPPED) {
+        if replicas == Some(0) || constraints(self.service).any(|it| it == STOPPED) {
             let state = match self.has_live_tasks() {
                 true => State::Paused,
                 // A job that was stopped must not pass for one that finished.

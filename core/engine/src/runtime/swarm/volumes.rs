@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hyper::Method;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
+use plugwire_model::digest;
 use plugwire_model::swarm::{Deploy, fit, is_local, literal, unsupported};
 use plugwire_model::template::percent_encode;
 use plugwire_model::world::{Volume, label};
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{claimed, labels_of};
 use super::services::{CALL_PATIENCE, NODE_PATIENCE};
+use super::standing::bound_to;
 use super::{LISTED, Swarm, items, label_config, push, refused, text};
 use crate::control::Control;
 use crate::docker::{Exit, Kind, Object};
@@ -19,6 +21,10 @@ use crate::store::DATA;
 
 /// The id of the node that has the data.
 pub const NODE: &str = "plugwire.node";
+
+/// Above the ports that Linux gives to outgoing connections.
+const LATCHES: std::ops::RangeInclusive<u64> = 61_000..=65_535;
+const DISCARD: u16 = 9;
 
 fn claim_name(volume: &str) -> String {
     format!("plugwire-volume-{volume}")
@@ -40,13 +46,15 @@ impl Swarm {
 
     pub(super) async fn claim_volume(&self, request: &Value) -> Result<Volume> {
         let name = text(&request["Name"]);
-        self.docker
-            .create(
-                Kind::Config,
-                &label_config(&claim_name(name), json!({LISTED: "volume", DATA: request.to_string()})),
-                None,
-            )
-            .await?;
+        // If only the claim was lost, the service that mounts the volume still says where it is.
+        let cluster = self.cluster().await?;
+        let mounts_it = |service: &&Object| {
+            service.label(label::ID) == request["Labels"][label::ID]
+                && mounted_volumes(&service.spec["TaskTemplate"]["ContainerSpec"]["Mounts"]).contains(name)
+        };
+        let node = cluster.services.iter().filter(mounts_it).flat_map(bound_to).find(|node| cluster.nodes.has(node));
+        let labels = json!({LISTED: "volume", DATA: request.to_string(), NODE: node.unwrap_or_default()});
+        self.docker.create(Kind::Config, &label_config(&claim_name(name), labels), None).await?;
         let labels = self.claim(name).await?.map(|claim| labels_of(&claimed(&claim))).unwrap_or_default();
         Ok(Volume { name: name.into(), labels, ..Volume::default() })
     }
@@ -82,10 +90,13 @@ impl Swarm {
             self.settle(claim, &node).await?;
         }
 
-        let template = &mut spec["TaskTemplate"];
         if mounted.iter().any(|name| is_local(&claimed(&claims[name]))) {
-            push(&mut template["Placement"]["Constraints"], format!("node.id=={node}").into());
+            push(&mut spec["TaskTemplate"]["Placement"]["Constraints"], format!("node.id=={node}").into());
+            if deploy.replicas == 1 {
+                self.add_latch(spec).await?;
+            }
         }
+        let template = &mut spec["TaskTemplate"];
         // A volume that is not local is made anew, from these, on each node that a task comes to.
         for mount in
             template["ContainerSpec"]["Mounts"].as_array_mut().into_iter().flatten().filter(|it| it["Type"] == "volume")
@@ -94,6 +105,27 @@ impl Swarm {
             mount["VolumeOptions"]["Labels"] = request["Labels"].clone();
             mount["VolumeOptions"]["DriverConfig"] =
                 json!({"Name": request["Driver"].as_str().unwrap_or("local"), "Options": request["DriverOpts"]});
+        }
+        Ok(())
+    }
+
+    /// When a node comes back, Swarm starts a task's successor while it stops the task, and both have the volume open.
+    /// It does wait for a host port, so the service gets one that leads nowhere.
+    async fn add_latch(&self, spec: &mut Value) -> Result<()> {
+        let fixed = |spec: &Value| {
+            items(&spec["EndpointSpec"]["Ports"]).filter_map(|port| port["PublishedPort"].as_u64()).collect::<Vec<_>>()
+        };
+        if fixed(spec).is_empty() {
+            let taken: BTreeSet<_> =
+                self.docker.list::<Object>(Kind::Service, &[]).await?.iter().flat_map(|it| fixed(&it.spec)).collect();
+            // Runs that choose at the same moment start at different places.
+            let start =
+                u64::from_str_radix(&digest::short(&spec["Name"], 8), 16).unwrap_or(0) as usize % LATCHES.count();
+            let port = LATCHES.skip(start).chain(LATCHES).find(|port| !taken.contains(port));
+            push(
+                &mut spec["EndpointSpec"]["Ports"],
+                json!({"Protocol": "udp", "PublishMode": "host", "TargetPort": DISCARD, "PublishedPort": port}),
+            );
         }
         Ok(())
     }
@@ -118,7 +150,7 @@ impl Swarm {
                 Code::ForeignObject,
                 format!("the node {node} has a volume `{name}` that is not this app's"),
             );
-            return Err(error.detail("Remove it there, or choose another name.").into());
+            return Err(error.detail("Give this one another `name` in the Compose file.").into());
         }
         let mut spec = claim.spec.clone();
         spec["Labels"][NODE] = node.into();
@@ -152,7 +184,8 @@ impl Swarm {
         command: &[String],
         control: &Control,
     ) -> Result<Exit> {
-        let mounts = &request["HostConfig"]["Mounts"];
+        let mounts =
+            &items(&request["HostConfig"]["Mounts"]).filter(|mount| mount["Type"] == "volume").cloned().collect();
         for name in mounted_volumes(mounts) {
             let Some(claim) = self.claim(&name).await?.filter(|claim| !claim.label(NODE).is_empty()) else { continue };
             let container = json!({
