@@ -5,11 +5,11 @@ use std::ffi::{CString, c_char};
 use std::hint::black_box;
 use std::time::Duration;
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main, Bencher};
-use plugwire::{PlugwireStatus, plugwire_free, plugwire_merge, plugwire_impact, plugwire_validate_folder};
+use criterion::{Bencher, BenchmarkId, Criterion, criterion_group, criterion_main};
+use plugwire::{PlugwireStatus, plugwire_free, plugwire_impact, plugwire_merge, plugwire_validate_folder};
 use plugwire_model::identity::Scope;
 use plugwire_model::rows::{Integrations, Names, Rows, TokenTexts, Tokens, parse_table};
-use serde_json::{json, Value};
+use serde_json::{Value, json};
 
 /// As many tokens as rows, in no order: a quarter each repoint, remove, restate and add.
 fn workload(size: usize) -> (Vec<(String, String)>, Vec<String>) {
@@ -43,13 +43,18 @@ fn merges(criterion: &mut Criterion) {
     }
 }
 
-fn through_c(call: unsafe extern "C" fn(*const c_char, *mut *mut c_char) -> PlugwireStatus, request: &Value) -> impl Fn(&mut Bencher) {
+fn through_c(
+    call: unsafe extern "C" fn(*const c_char, *mut *mut c_char) -> PlugwireStatus,
+    request: &Value,
+) -> impl Fn(&mut Bencher) {
     let request = CString::new(request.to_string()).unwrap();
-    move |run| run.iter(|| unsafe {
-        let mut reply = std::ptr::null_mut();
-        assert_eq!(call(request.as_ptr(), &mut reply), PlugwireStatus::Ok);
-        plugwire_free(reply);
-    })
+    move |run| {
+        run.iter(|| unsafe {
+            let mut reply = std::ptr::null_mut();
+            assert_eq!(call(request.as_ptr(), &mut reply), PlugwireStatus::Ok);
+            plugwire_free(reply);
+        })
+    }
 }
 
 /// Each node is wired to two earlier ones, and the first is removed.
@@ -59,11 +64,16 @@ fn impacts(criterion: &mut Criterion) {
     for size in [100, 1_000, 10_000] {
         let plug = |to: usize| json!({"provider": format!("n{to}"), "socket": "s", "required": true});
         let node = |n: usize| {
-            let plugs = if n == 0 { json!({}) } else { json!({"a": plug((n - 1) / 2), "b": plug(n * 7919 % 10_007 % n)}) };
-            (format!("n{n}"), json!({"id": n.to_string(), "health": "working", "plugs": plugs, "sockets": {"s": {"function": "it"}}}))
+            let plugs =
+                if n == 0 { json!({}) } else { json!({"a": plug((n - 1) / 2), "b": plug(n * 7919 % 10_007 % n)}) };
+            (
+                format!("n{n}"),
+                json!({"id": n.to_string(), "health": "working", "plugs": plugs, "sockets": {"s": {"function": "it"}}}),
+            )
         };
         let inventory = json!({"complete": true, "nodes": (0..size).map(node).collect::<Value>()});
-        let request = json!({"version": 1, "inventory": inventory, "subject": "n0", "proposal": {"action": "remove"}, "now": 0});
+        let request =
+            json!({"version": 1, "inventory": inventory, "subject": "n0", "proposal": {"action": "remove"}, "now": 0});
         group.bench_function(BenchmarkId::new("c", size), through_c(plugwire_impact, &request));
     }
 }

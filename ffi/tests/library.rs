@@ -26,7 +26,8 @@ fn compile(source: &str, is_static: bool) -> (TempDir, Command) {
     std::os::unix::fs::symlink(built().join(&library), prefix.path().join("lib").join(&library)).unwrap();
     let descriptions = prefix.path().join("lib/pkgconfig");
     std::fs::create_dir(&descriptions).unwrap();
-    std::fs::write(descriptions.join("plugwire.pc"), include_str!("../plugwire.pc.in").replace("@VERSION@", "0")).unwrap();
+    std::fs::write(descriptions.join("plugwire.pc"), include_str!("../plugwire.pc.in").replace("@VERSION@", "0"))
+        .unwrap();
 
     let mut flags = Command::new("pkg-config");
     flags

@@ -57,7 +57,9 @@ fn references(data: &[u8]) {
         }
     }
     let text = String::from_utf8_lossy(data);
-    [reads_back::<Reference>, reads_back::<Address>, reads_back::<Party>, reads_back::<Need>].iter().for_each(|check| check(&text));
+    [reads_back::<Reference>, reads_back::<Address>, reads_back::<Party>, reads_back::<Need>]
+        .iter()
+        .for_each(|check| check(&text));
     if let Ok(reference) = Reference::parse(&text, &scope()) {
         assert_eq!(Reference::parse(&reference.relative_to(&scope()), &scope()), Ok(reference));
     }
@@ -77,7 +79,8 @@ fn interpolation(data: &[u8]) {
     let file = json!({"services": {"web": {"image": "web", "environment": {"IT": value}, "ports": [value], "volumes": [value]}}});
     let files = BTreeMap::from([("compose.yaml".to_owned(), file.to_string()), (".env".into(), dotenv.into())]);
     let variables = [("A".into(), format!("${{B}}{SECRET}")), ("E".into(), String::new())].into();
-    let options = compose::Options { files: &[], project_name: "app", profiles: &[], variables: &variables, open: false };
+    let options =
+        compose::Options { files: &[], project_name: "app", profiles: &[], variables: &variables, open: false };
     let said = compose::load(&files, options).map_or_else(|errors| errors, |project| project.warnings).to_string();
     assert!(text.contains(SECRET) || !said.contains(SECRET), "{said}");
 }
@@ -94,10 +97,20 @@ fn record(data: &[u8]) {
 #[allow(unsafe_code)]
 fn c(data: &[u8]) {
     let calls = [
-        plugwire_parse_token, plugwire_diff, plugwire_merge, plugwire_check_required, plugwire_validate_folder,
-        plugwire_footprint, plugwire_plan, plugwire_impact, plugwire_check_consent, plugwire_receipt,
+        plugwire_parse_token,
+        plugwire_diff,
+        plugwire_merge,
+        plugwire_check_required,
+        plugwire_validate_folder,
+        plugwire_footprint,
+        plugwire_plan,
+        plugwire_impact,
+        plugwire_check_consent,
+        plugwire_receipt,
     ];
-    let Some((choice, Ok(request))) = data.split_first().map(|(choice, rest)| (choice, CString::new(rest))) else { return };
+    let Some((choice, Ok(request))) = data.split_first().map(|(choice, rest)| (choice, CString::new(rest))) else {
+        return;
+    };
     let mut reply = std::ptr::null_mut();
     // SAFETY: the request is a C string, and the reply is read before it is freed.
     let (status, parsed) = unsafe {
@@ -114,6 +127,9 @@ fn c(data: &[u8]) {
 fn every_seed_and_finding_passes() {
     for (name, target) in TARGETS {
         let files = std::fs::read_dir(format!("{}/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        assert!(files.map(|file| target(&std::fs::read(file.unwrap().path()).unwrap())).count() > 0, "{name} has no seed");
+        assert!(
+            files.map(|file| target(&std::fs::read(file.unwrap().path()).unwrap())).count() > 0,
+            "{name} has no seed"
+        );
     }
 }

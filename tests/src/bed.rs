@@ -109,7 +109,8 @@ impl Bed {
 
     /// One call of the engine's API, which must succeed. Gives null for an answer that is not JSON.
     pub fn call(&self, method: &str, path: &str, body: &serde_json::Value) -> serde_json::Value {
-        let (stream, json) = (std::os::unix::net::UnixStream::connect(self.socket()).unwrap(), [("Content-Type", "application/json")]);
+        let (stream, json) =
+            (std::os::unix::net::UnixStream::connect(self.socket()).unwrap(), [("Content-Type", "application/json")]);
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let response = crate::http::exchange(stream, (method, "docker", path), &json, &body).unwrap();
         assert!(response.status < 300, "{method} {path}: {}", response.body);

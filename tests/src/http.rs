@@ -40,8 +40,12 @@ pub fn request_with(
     exchange(stream, (method, host, path), headers, body)
 }
 
-pub(crate) fn exchange(mut stream: impl io::Read + Write, (method, host, path): (&str, &str, &str), headers: &[(&str, &str)], body: &str) -> io::Result<Response> {
-
+pub(crate) fn exchange(
+    mut stream: impl io::Read + Write,
+    (method, host, path): (&str, &str, &str),
+    headers: &[(&str, &str)],
+    body: &str,
+) -> io::Result<Response> {
     let length = body.len().to_string();
     let usual = [("Host", host), ("Connection", "close"), ("Content-Length", &length)];
     let headers = usual.iter().chain(headers).map(|&(name, value)| (name.into(), value.into())).collect();

@@ -216,7 +216,7 @@ impl Workspace {
 
 /// Links a provider into a mirror, under the name that each CLI gives to `source`.
 fn fill_mirror(mirror: &Path, source: &str, provider: &Path) {
-let provider = provider
+    let provider = provider
         .canonicalize()
         .unwrap_or_else(|error| panic!("{}: {error}: run `cargo build --workspace`", provider.display()));
     let version = env!("CARGO_PKG_VERSION");

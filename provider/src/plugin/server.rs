@@ -215,7 +215,7 @@ impl Provider for Server {
         let reading = |call: Call| async move {
             let resource = resources::managed(&request.type_name)?;
             let state = call.follow_manager(decode(request.current_state)?).await;
- Ok(encode_state(resource, resource.read(&call, state).await?))
+            Ok(encode_state(resource, resource.read(&call, state).await?))
         };
         let (state, diagnostics) = self.handle(reading).await;
         Ok(Response::new(wire::StateResponse { state: state.or(unchanged), diagnostics }))

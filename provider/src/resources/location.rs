@@ -6,8 +6,8 @@ use plugwire_engine::{Control, Host, Target};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::{Address, Name, Party, Scope};
-use plugwire_model::swarm::Mode;
 use plugwire_model::record::Records;
+use plugwire_model::swarm::Mode;
 
 use super::{Call, Plan};
 use crate::plugin::schema::{Attribute, defaulted};

@@ -16,7 +16,9 @@ pub fn svg(groups: &[(&str, Vec<(&str, f64)>)]) -> String {
             body += &format!(
                 "<text x='150' y='{y}' text-anchor='end'>{name}</text><rect x='158' y='{}' width='{width:.0}' height='13' fill='{colour}'/>\
                  <text x='{:.0}' y='{y}'>{} s</text>\n",
-                y - 11, 164.0 + width, figure(*time)
+                y - 11,
+                164.0 + width,
+                figure(*time)
             );
         }
     }

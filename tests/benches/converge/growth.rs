@@ -12,7 +12,9 @@ const SIZES: [usize; 3] = [20, 100, 200];
 /// The most that any process of the provider has had resident, in MB.
 fn provider_memory() -> u64 {
     let of = |entry: std::fs::DirEntry| {
-        let status = std::fs::read_to_string(entry.path().join("status")).ok().filter(|it| it.starts_with("Name:\tterraform-prov"))?;
+        let status = std::fs::read_to_string(entry.path().join("status"))
+            .ok()
+            .filter(|it| it.starts_with("Name:\tterraform-prov"))?;
         status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<u64>().ok()
     };
     std::fs::read_dir("/proc").unwrap().flatten().filter_map(of).max().unwrap_or(0) * 1024 / 1_000_000
@@ -22,10 +24,12 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
     let (ws, apps) = (&contender.ws, contender.load.apps);
     contender.declare(1);
     // An apply of this size outlasts the patience of a test.
-    let create = seconds(|| assert!(ws.command("tofu").args(["apply", "-auto-approve"]).output().unwrap().status.success()));
+    let create =
+        seconds(|| assert!(ws.command("tofu").args(["apply", "-auto-approve"]).output().unwrap().status.success()));
 
     let idle = idle_resources(apps);
-    let (plans, floors): (Vec<_>, Vec<_>) = (0..7).map(|_| (seconds(|| contender.plan()), seconds(|| idle.assert_settled()))).unzip();
+    let (plans, floors): (Vec<_>, Vec<_>) =
+        (0..7).map(|_| (seconds(|| contender.plan()), seconds(|| idle.assert_settled()))).unzip();
     let memory = std::thread::scope(|scope| {
         let (planning, mut most) = (scope.spawn(|| contender.plan()), 0);
         while !planning.is_finished() {
@@ -38,7 +42,11 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
     let proxy = Proxy::start(&contender.bed);
     contender.reach_at(&proxy.target());
     contender.plan();
-    let inspections = proxy.calls().iter().filter(|call| call.starts_with("GET /containers/") && call.len() > 64 && call.ends_with("/json")).count();
+    let inspections = proxy
+        .calls()
+        .iter()
+        .filter(|call| call.starts_with("GET /containers/") && call.len() > 64 && call.ends_with("/json"))
+        .count();
     let (_sshd, target) = delay::distant(&contender.bed, ws);
     contender.reach_at(&target);
     let afar = typical(3, || contender.plan());

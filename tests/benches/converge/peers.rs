@@ -96,7 +96,9 @@ impl Contender {
     pub fn declare(&self, version: usize) {
         let Workload { apps, interval, waits, wired } = self.load;
         let (routed, wired) = (wired.unwrap_or(1), wired.is_some());
-        let locals = format!("locals {{\napps = {apps}\nversion = {version}\ninterval = {interval}\nwaits = {waits}\nwired = {wired}\nrouted = {routed}\n}}\n");
+        let locals = format!(
+            "locals {{\napps = {apps}\nversion = {version}\ninterval = {interval}\nwaits = {waits}\nwired = {wired}\nrouted = {routed}\n}}\n"
+        );
         match self.tool {
             Tool::Plugwire(_) => self.ws.config(locals + include_str!("plugwire.tf")),
             Tool::Provider => self.ws.config(locals + include_str!("docker.tf")),
@@ -106,7 +108,8 @@ impl Contender {
                     let (name, mut web) = (format!("app{n}"), compose_file(interval)["services"]["web"].take());
                     (web["networks"], web["volumes"]) = (json!([name]), json!([format!("{name}:/data")]));
                     web["environment"] = json!({"VERSION": if n == 0 { version } else { 1 }});
-                    (project["services"][&name], project["networks"][&name], project["volumes"][&name]) = (web, json!({}), json!({}));
+                    (project["services"][&name], project["networks"][&name], project["volumes"][&name]) =
+                        (web, json!({}), json!({}));
                 }
                 self.ws.write("app/compose.yaml", project.to_string());
             }
@@ -116,7 +119,11 @@ impl Contender {
 
     fn each_app(&self, work: impl Fn(usize) + Sync) {
         let next = AtomicUsize::new(0);
-        let worker = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|n| *n < self.load.apps).for_each(&work);
+        let worker = || {
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                .take_while(|n| *n < self.load.apps)
+                .for_each(&work)
+        };
         std::thread::scope(|scope| (0..PARALLELISM).for_each(|_| drop(scope.spawn(worker))));
     }
 
@@ -136,7 +143,9 @@ impl Contender {
     pub fn create(&self) {
         match self.tool {
             Tool::Plugwire(_) | Tool::Provider => drop(self.ws.apply().ok()),
-            Tool::Compose | Tool::OneProject => self.compose(if self.load.waits { &["up", "-d", "--wait"] } else { &["up", "-d"] }),
+            Tool::Compose | Tool::OneProject => {
+                self.compose(if self.load.waits { &["up", "-d", "--wait"] } else { &["up", "-d"] })
+            }
             Tool::Floor => self.each_app(|n| self.create_by_api(&format!("app{n}"))),
         }
     }
@@ -145,11 +154,14 @@ impl Contender {
         let post = |path: &str, body: Value| self.bed.call("POST", path, &body);
         post("/networks/create", json!({"Name": name}));
         post("/volumes/create", json!({"Name": name}));
-        post(&format!("/containers/create?name={name}"), json!({
-            "Image": "busybox:1.37", "Cmd": ["httpd", "-f", "-h", "/etc"],
-            "Healthcheck": {"Test": ([&["CMD"], &PROBE[..]].concat()), "Interval": self.load.interval * 1_000_000_000},
-            "HostConfig": {"Init": true, "NetworkMode": name, "Binds": [format!("{name}:/data")]},
-        }));
+        post(
+            &format!("/containers/create?name={name}"),
+            json!({
+                "Image": "busybox:1.37", "Cmd": ["httpd", "-f", "-h", "/etc"],
+                "Healthcheck": {"Test": ([&["CMD"], &PROBE[..]].concat()), "Interval": self.load.interval * 1_000_000_000},
+                "HostConfig": {"Init": true, "NetworkMode": name, "Binds": [format!("{name}:/data")]},
+            }),
+        );
         post(&format!("/containers/{name}/start"), Value::Null);
         let mut is_healthy = !self.load.waits;
         while !is_healthy {
@@ -198,7 +210,9 @@ impl Contender {
             Tool::Plugwire(_) | Tool::Provider => drop(self.ws.destroy().ok()),
             Tool::Compose | Tool::OneProject => self.compose(&["down"]),
             Tool::Floor => self.each_app(|n| {
-                for (method, path) in [("POST", "containers/NAME/stop"), ("DELETE", "containers/NAME"), ("DELETE", "networks/NAME")] {
+                for (method, path) in
+                    [("POST", "containers/NAME/stop"), ("DELETE", "containers/NAME"), ("DELETE", "networks/NAME")]
+                {
                     self.bed.call(method, &format!("/{}", path.replace("NAME", &format!("app{n}"))), &Value::Null);
                 }
             }),

@@ -12,7 +12,9 @@ const TASKS: [&str; 5] = ["Plan, no change", "The same over SSH", "Create", "Cha
 fn race<const N: usize>(tools: &[Tool], measure: impl Fn(Tool) -> [f64; N]) -> Vec<[f64; N]> {
     let rounds = std::env::var("ROUNDS").map_or(3, |rounds| rounds.parse().expect("ROUNDS is a number"));
     let rounds: Vec<Vec<_>> = (0..rounds).map(|_| tools.iter().map(|tool| measure(*tool)).collect()).collect();
-    (0..tools.len()).map(|tool| std::array::from_fn(|task| median(rounds.iter().map(|round| round[tool][task])))).collect()
+    (0..tools.len())
+        .map(|tool| std::array::from_fn(|task| median(rounds.iter().map(|round| round[tool][task]))))
+        .collect()
 }
 
 /// The times of [`TASKS`], and the SSH connections of one plan.
@@ -46,14 +48,21 @@ pub fn own() {
 }
 
 pub fn peers() {
-    let tools = [PLUGWIRE, Tool::Provider, Tool::Compose, Tool::Floor, Tool::Plugwire(Cli::Terraform), Tool::OneProject];
+    let tools =
+        [PLUGWIRE, Tool::Provider, Tool::Compose, Tool::Floor, Tool::Plugwire(Cli::Terraform), Tool::OneProject];
     let results = report(&tools);
     heading(&[&["Plugwire"], &TASKS[..]].concat());
-    let ratios = |above: usize, below: usize| (0..5).map(|task| results[above][task] / results[below][task]).collect::<Vec<_>>();
-    for (name, ratios) in [("Times faster than the provider", ratios(1, 0)), ("Times faster than Compose", ratios(2, 0)), ("Times the floor", ratios(0, 3))] {
+    let ratios =
+        |above: usize, below: usize| (0..5).map(|task| results[above][task] / results[below][task]).collect::<Vec<_>>();
+    for (name, ratios) in [
+        ("Times faster than the provider", ratios(1, 0)),
+        ("Times faster than Compose", ratios(2, 0)),
+        ("Times the floor", ratios(0, 3)),
+    ] {
         row(name, ratios.iter().map(|ratio| if ratio.is_nan() { String::new() } else { format!("{ratio:.2}") }));
     }
-    let bars = |task: usize| tools[..4].iter().zip(&results).map(|(tool, figures)| (tool.name(), figures[task])).collect();
+    let bars =
+        |task: usize| tools[..4].iter().zip(&results).map(|(tool, figures)| (tool.name(), figures[task])).collect();
     let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg");
     std::fs::write(path, chart::svg(&std::array::from_fn::<_, 5, _>(|task| (TASKS[task], bars(task))))).unwrap();
     println!("\nThe chart is in {path}.");
@@ -80,7 +89,8 @@ pub fn intervals() {
 pub fn wired() {
     let tools = [PLUGWIRE, Tool::Provider];
     heading(&["20 routed apps on one PostgreSQL, seconds", "Create"]);
-    for (tool, [time]) in tools.iter().zip(race(&tools, |tool| [creation(tool, Workload { wired: Some(1), ..USUAL })])) {
+    for (tool, [time]) in tools.iter().zip(race(&tools, |tool| [creation(tool, Workload { wired: Some(1), ..USUAL })]))
+    {
         row(tool.name(), [figure(time)]);
     }
 }

@@ -45,7 +45,15 @@ fn backup(megabytes: usize) -> [f64; 2] {
     services(&ws, 1);
     ws.env("PLUGWIRE_PASSPHRASE", "for the benchmark");
     ws.plugwire(&["install", "app", "./app"]).ok();
-    bed.docker(&["exec", "app-web-1", "dd", "if=/dev/urandom", "of=/data/noise", "bs=1M", &format!("count={megabytes}")]);
+    bed.docker(&[
+        "exec",
+        "app-web-1",
+        "dd",
+        "if=/dev/urandom",
+        "of=/data/noise",
+        "bs=1M",
+        &format!("count={megabytes}"),
+    ]);
     let backup = seconds(|| ws.plugwire(&["backup", "app", "-o", "app.age"]).ok());
     let clean = bed.another();
     [backup, seconds(|| ws.plugwire(&["restore", "app.age", "--target", &clean.target()]).ok())]
@@ -53,11 +61,15 @@ fn backup(megabytes: usize) -> [f64; 2] {
 
 pub fn run() {
     heading(&["One app, seconds", "Through", "Create", "No change", "Change one service"]);
-    let shapes: [(_, _, fn(&Workspace, usize)); 4] = [(50, "files", files), (5000, "files", files), (5, "services", services), (50, "services", services)];
+    let shapes: [(_, _, fn(&Workspace, usize)); 4] =
+        [(50, "files", files), (5000, "files", files), (5, "services", services), (50, "services", services)];
     for (count, what, prepare) in shapes {
         for cli in [Some(Cli::Tofu), Some(Cli::Terraform), None] {
             let through = format!("`{}`", cli.map_or("plugwire", Cli::program));
-            row(&format!("{count} {what}"), [through].into_iter().chain(life(cli, |ws| prepare(ws, count)).map(figure)));
+            row(
+                &format!("{count} {what}"),
+                [through].into_iter().chain(life(cli, |ws| prepare(ws, count)).map(figure)),
+            );
         }
     }
     heading(&["One volume, seconds", "`plugwire backup`", "`plugwire restore`"]);

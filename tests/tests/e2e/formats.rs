@@ -30,7 +30,10 @@ fn stack_for(folder: &Path) -> Stack {
 
 /// What must not change when a newer Plugwire takes over.
 fn essentials(stack: &Stack) -> Value {
-    json!([stack.attributes("blog")["id"], stack.sh("blog-web-1", "echo $KV_USER $MAIL_KEY; cat /bindings/kv/password /conf/key").ok().stdout])
+    json!([
+        stack.attributes("blog")["id"],
+        stack.sh("blog-web-1", "echo $KV_USER $MAIL_KEY; cat /bindings/kv/password /conf/key").ok().stdout
+    ])
 }
 
 #[test]
@@ -44,11 +47,16 @@ fn freeze() {
     stack.ws.plugwire(&["backup", "kv", "-o", "kv.age"]).ok();
     let request = |name: &String| {
         let volume = stack.bed.call("GET", &format!("/volumes/{name}"), &Value::Null);
-        name.contains("plugwire-").then(|| json!({"Name": name, "Labels": volume["Labels"], "DriverOpts": volume["Options"]}))
+        name.contains("plugwire-")
+            .then(|| json!({"Name": name, "Labels": volume["Labels"], "DriverOpts": volume["Options"]}))
     };
     let records: Value = stack.volumes().iter().filter(|name| name.contains('.')).filter_map(request).collect();
     let state = format!("{:#}\n", stack.ws.state()).replace(&stack.bed.target(), TARGET);
-    let files = [("records.json", format!("{records:#}\n")), ("state.json", state), ("essentials.json", format!("{}\n", essentials(&stack)))];
+    let files = [
+        ("records.json", format!("{records:#}\n")),
+        ("state.json", state),
+        ("essentials.json", format!("{}\n", essentials(&stack))),
+    ];
     for (name, content) in files {
         fs::File::create_new(folder.join(name)).and_then(|_| fs::write(folder.join(name), content)).unwrap();
     }
@@ -58,11 +66,13 @@ fn freeze() {
 #[test]
 fn every_field_of_a_frozen_record_is_read() {
     let volumes = read(&folder(1), "records.json");
-    let records = volumes.as_array().unwrap().iter().filter(|volume| volume["Name"].as_str().unwrap().contains("-record."));
+    let records =
+        volumes.as_array().unwrap().iter().filter(|volume| volume["Name"].as_str().unwrap().contains("-record."));
     let texts: Vec<_> = records.map(|volume| volume["Labels"]["plugwire.data"].as_str().unwrap()).collect();
     assert_eq!(texts.len(), 4);
     for text in texts {
-        let (stored, understood) = (serde_json::from_str::<Value>(text).unwrap(), json!(Record::parse("a fixture", text).unwrap()));
+        let (stored, understood) =
+            (serde_json::from_str::<Value>(text).unwrap(), json!(Record::parse("a fixture", text).unwrap()));
         assert_eq!(differences("", &stored, &understood), [""; 0]);
     }
 }
@@ -74,7 +84,9 @@ fn frozen_state_records_and_archives_open() {
         for volume in read(&folder, "records.json").as_array().unwrap() {
             stack.bed.call("POST", "/volumes/create", volume);
         }
-        stack.ws.write("terraform.tfstate", read(&folder, "state.json").to_string().replace(TARGET, &stack.bed.target()));
+        stack
+            .ws
+            .write("terraform.tfstate", read(&folder, "state.json").to_string().replace(TARGET, &stack.bed.target()));
         stack.ws.env("TF_VAR_title", "second");
 
         // The containers are not frozen, so the apply mends that.

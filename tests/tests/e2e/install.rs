@@ -17,8 +17,12 @@ fn version_1_9_installs_the_archive_and_applies(cli: Cli) {
     let registry = if cli == Cli::Tofu { "registry.opentofu.org" } else { "registry.terraform.io" };
     let dist = format!("plugins/{registry}/plugwire/plugwire");
     Running::start(ws.command(repo_path("scripts/dist")).arg(built("")).arg(&dist)).wait().ok();
-    let check = "cat ./*_SHA256SUMS | shasum -c && tar -xzf plugwire_*.tar.gz --strip-components 1 && bin/plugwire --version";
-    Running::start(ws.command("sh").args(["-c", check]).current_dir(ws.dir().join(&dist))).wait().ok().says("manifest.json: OK");
+    let check =
+        "cat ./*_SHA256SUMS | shasum -c && tar -xzf plugwire_*.tar.gz --strip-components 1 && bin/plugwire --version";
+    Running::start(ws.command("sh").args(["-c", check]).current_dir(ws.dir().join(&dist)))
+        .wait()
+        .ok()
+        .says("manifest.json: OK");
     std::fs::remove_dir_all(ws.dir().join(".terraform")).unwrap();
     std::fs::remove_file(ws.dir().join(".terraform.lock.hcl")).unwrap();
     ws.run(&["init", "-plugin-dir=plugins"]).ok();

@@ -23,7 +23,9 @@ fn cut_at_every_point(cli: Cli, cycle: &[Operation], least: usize) {
         let (call, kind) = if nth == 0 { (1, FaultKind::CutBefore) } else { (nth, FaultKind::CutAfter) };
         for ((name, edit), points) in cycle.iter().zip(&mut points) {
             edit(&mut scene.blog);
-            if scene.apply_with_fault(call, kind) { *points = nth + 1; }
+            if scene.apply_with_fault(call, kind) {
+                *points = nth + 1;
+            }
             scene.let_time_pass();
             scene.converge(&format!("a cut after call {nth} of {name}"));
         }
