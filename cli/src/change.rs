@@ -225,7 +225,7 @@ impl Hold {
     pub async fn run(self, context: &Context) -> Result<Answer> {
         let (address, reason) = (self.app.parse()?, (!self.release).then_some(self.reason));
         context.host().await?.hold(&address, reason.clone(), &context.control()).await?;
-        let text = format!("`{address}` is {}on hold.\n", if self.release { "not " } else { "" });
+        let text = format!("`{address}` is {}on hold.\n", if self.release { "no longer " } else { "" });
         Ok(Answer::new(&json!({"hold": reason}), text))
     }
 }
@@ -259,7 +259,8 @@ impl Remove {
             let outcome = host.remove(party, purges, control).await;
             outcome.done.ok_or(outcome.diagnostics.clone())?;
             let kept: Vec<_> = outcome.receipt.iter().flat_map(|receipt| &receipt.kept).collect();
-            let text = format!("`{party}` is removed. Kept data: {}.\n", list(kept));
+            let kept = if kept.is_empty() { String::new() } else { format!(" Kept data: {}.", list(kept)) };
+            let text = format!("`{party}` is removed.{kept}\n");
             Ok(Answer::new(&json!({"impact": impact, "receipt": outcome.receipt}), text).warning(outcome.diagnostics))
         };
         context.consenting(&self.given, |_| {}, act).await

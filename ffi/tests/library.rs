@@ -131,7 +131,7 @@ fn each_other_call_answers() {
 fn the_reports_answer_and_fit_their_schemas() {
     let mut driver = Driver::start();
     let inventory = json!({"complete": true, "nodes": {
-        "pg": {"id": "1", "changes": 1, "health": "working", "volumes": ["pg_data"], "provision": {"kind": "pg", "app": null, "plug": null},
+        "pg": {"id": "1", "changes": 1, "health": "working", "volumes": ["pg_data"], "provision": {"kind": "pg", "edge": null},
                "sockets": {"sql": {"holds_data": true, "function": "its database"}}},
         "blog": {"id": "2", "health": "working", "revision": "r", "plugs": {"db": {"capability": "sql", "provider": "pg", "socket": "sql"}}},
     }});

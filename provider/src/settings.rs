@@ -1,5 +1,6 @@
 //! The provider block.
 
+use std::num::NonZeroU16;
 use std::str::FromStr;
 
 use plugwire_engine::{Catalogs, Options, RegistryLogin, Target};
@@ -9,7 +10,7 @@ use plugwire_model::identity::Name;
 use plugwire_model::report::Consent;
 use plugwire_model::secret::Secret;
 
-use crate::plugin::schema::Type::{Bool, Number, Object, ObjectMap, Text, TextList, TextMap};
+use crate::plugin::schema::Type::{Bool, Keys, KeysMap, Number, Text, TextList, TextMap};
 use crate::plugin::schema::{Schema, optional, required};
 use crate::plugin::value::Value;
 
@@ -29,8 +30,7 @@ pub fn schema() -> Schema {
         optional("acme_url", Text, "The directory of an ACME server. Default: Let's Encrypt."),
         optional("acme_roots", Text, "PEM certificates to trust when talking to that server."),
     ];
-    let login =
-        vec![required("username", Text, "The user."), required("password", Text, "The password or token.").sensitive()];
+    let login = vec![required("username", Text, "The user."), required("password", Text, "The password or token.")];
     Schema {
         description: "Plugwire runs Compose apps on Docker hosts and wires them together.",
         attributes: vec![
@@ -53,7 +53,7 @@ pub fn schema() -> Schema {
             ),
             optional(
                 "gateway",
-                Object(gateway),
+                Keys(gateway),
                 "The target's gateway. Without this attribute, an existing gateway stays as it is.",
             ),
             optional(
@@ -68,9 +68,10 @@ pub fn schema() -> Schema {
             ),
             optional(
                 "registry_auth",
-                ObjectMap(login),
+                KeysMap(login),
                 "Logins by registry address, above Docker's config and credential helpers.",
-            ),
+            )
+            .sensitive(),
             optional(
                 "defaults",
                 TextMap,
@@ -102,6 +103,7 @@ pub fn port(value: &Value, setting: &[&str]) -> Result<Option<u16>> {
     match value {
         Value::Null | Value::Unknown => Ok(None),
         Value::Integer(port @ 1..=65535) => Ok(Some(*port as u16)),
+        Value::Text(text) if text.parse::<NonZeroU16>().is_ok() => Ok(text.parse().ok()),
         _ => Err(invalid(setting, "Write a whole number from 1 to 65535.")),
     }
 }
@@ -117,6 +119,7 @@ pub fn tls(value: &Value, setting: &[&str]) -> Result<Option<Tls>> {
 pub fn read(config: &Value) -> Result<Options> {
     let mut errors = Diagnostics::default();
     let mut options = Options::default();
+    errors.keep(schema().check_keys(config));
     errors.keep(parsed::<Target>(config, "target"));
     errors.keep(parsed::<plugwire_model::swarm::Mode>(config, "mode"));
     errors.keep(parsed::<Name>(config, "tenant"));

@@ -4,6 +4,7 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostics, Result};
 use plugwire_model::gateway;
 use plugwire_model::rows::PortKey;
+use plugwire_model::swarm::Mode;
 use plugwire_model::text::list;
 use plugwire_model::world::World;
 use serde::Serialize;
@@ -71,7 +72,9 @@ impl Host {
                 let lost = world.unrecorded(&world.records).count();
                 let records =
                     format!("{} apps can be read; {lost} containers have no record", world.records.apps.len());
-                findings.extend([finding("records", support(lost == 0), records), self.subnets(world)]);
+                findings.push(finding("records", support(lost == 0), records));
+                // A Swarm picks subnets itself.
+                findings.extend((self.docker.target.mode == Mode::Engine).then(|| self.subnets(world)));
                 findings
                     .extend(self.options.gateway.resolve(&world.records).settings.ports().map(|key| port(&key, world)));
             }
@@ -94,7 +97,9 @@ impl Host {
 fn rootless(info: &Value) -> Finding {
     let options: Vec<_> = info["SecurityOptions"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     match options.iter().find(|option| ["name=rootless", "name=userns"].contains(option)) {
-        None => finding("rootless", Support::Supported, format!("no: its security options are {}", list(options))),
+        None => {
+            finding("rootless", Support::Supported, format!("not rootless: its security options are {}", list(options)))
+        }
         Some(option) => finding(
             "rootless",
             Support::Unverifiable,

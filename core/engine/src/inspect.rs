@@ -173,7 +173,12 @@ impl Host {
         let prepared = self.prepare(app, spec, request, &scene).await?;
         let goal = &prepared.rendered.revision;
         warnings.extend(prepared.warnings.clone());
-        let mut consequences = [prepared.reasons.clone(), plan::consequences(&before, goal, &records)].concat();
+        let mended = |reason: &Reason| match reason {
+            Reason::AtProvider(..) => Reason::Mended(Box::new(reason.clone())),
+            _ => reason.clone(),
+        };
+        let mut consequences: Vec<_> =
+            prepared.reasons.iter().map(mended).chain(plan::consequences(&before, goal, &records)).collect();
         lock(&self.planned).bundles.insert(goal.spec.source.bundle.clone(), prepared.bundle.clone());
         self.plan_body(Party::App(request.address.clone()), Body::App(prepared.outcome()));
         if !goal.shape.sockets.is_empty() {

@@ -17,6 +17,7 @@ use crate::render::{FILES_KEY, Manifest, Rendered};
 use crate::report::Proposal;
 use crate::secret::Secret;
 use crate::source::Bundle;
+use crate::swarm::Mode;
 use crate::text::list;
 use crate::wiring::Hook;
 use crate::world::{World, get, label};
@@ -65,7 +66,12 @@ impl fmt::Display for Part {
 
 impl Contents {
     /// Unless `partial`, data that no part would hold is an error.
-    pub fn of(app: &App, world: &World, (bundle, manifest): (Bundle, Option<Manifest>), partial: bool) -> Result<Self> {
+    pub fn of(
+        app: &App,
+        (world, mode): (&World, Mode),
+        (bundle, manifest): (Bundle, Option<Manifest>),
+        partial: bool,
+    ) -> Result<Self> {
         let Some(revision) = app.serving().filter(|_| app.pending.is_none()) else {
             let error = Diagnostic::error(Code::AppUnfinished, format!("`{}` has no settled revision", app.address));
             return Err(error.detail("It is destroyed, or a change to it is unfinished. Apply it first.").into());
@@ -76,6 +82,9 @@ impl Contents {
             let adopted = app.adopted.volumes.iter().find(|(_, adopted)| *adopted == name).map(|(key, _)| &**key);
             match world.volumes.get(name) {
                 None => left_out.push(format!("the volume `{name}`, which is missing")),
+                Some(_) if mode == Mode::Swarm => {
+                    left_out.push(format!("the volume `{name}`, which is on a node of the Swarm"))
+                }
                 Some(volume) if shape.hash.is_some() || adopted.is_some() => {
                     volumes.insert(adopted.unwrap_or(get(&volume.labels, label::VOLUME)).to_owned(), name.clone());
                 }

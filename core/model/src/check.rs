@@ -1,5 +1,7 @@
 //! Checks between an app's settings, wiring files and services that need no engine.
 
+use std::collections::BTreeSet;
+
 use crate::code::Code;
 use crate::compose::{MountSource, Project};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
@@ -7,7 +9,7 @@ use crate::draft;
 use crate::gateway::Settings;
 use crate::record::Spec;
 use crate::rows::Rows;
-use crate::source::Folder;
+use crate::source::{Bundle, Folder};
 use crate::text::list;
 use crate::wiring::{Contract, Wiring};
 
@@ -122,4 +124,23 @@ pub fn services(project: &Project, wiring: &Wiring, rows: &Rows) -> Diagnostics 
     wiring.preflight.iter().for_each(|(service, (_, place))| check(service, &["source"], Some(place)));
     wiring.jobs.iter().for_each(|(service, place)| check(service, &["source"], Some(place)));
     errors
+}
+
+/// Warns of each var and secret whose name is in none of the files that could read it.
+pub fn unused_values(spec: &Spec, bundle: &Bundle) -> Diagnostics {
+    let words: BTreeSet<_> =
+        bundle.texts.values().flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '_')).collect();
+    let names =
+        spec.rows.vars.keys().map(|name| ("vars", name)).chain(spec.secrets.keys().map(|name| ("secrets", name)));
+    let warning = |(map, name): (&str, &String)| {
+        let warning = Diagnostic::warning(Code::VariableUnused, format!("nothing uses `{name}` of `{map}`"));
+        warning.detail(format!("A service gets it only if the Compose file says so, as with `${{{name}}}`.")).on(&[map])
+    };
+    // Compose reads its own settings from variables too.
+    Diagnostics(
+        names
+            .filter(|(_, name)| !words.contains(name.as_str()) && !name.starts_with("COMPOSE_"))
+            .map(warning)
+            .collect(),
+    )
 }

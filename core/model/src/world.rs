@@ -30,6 +30,8 @@ pub mod label {
     pub const PROVIDER: &str = "plugwire.provider";
     /// On a Swarm, on such a network and on the service that joins it: the name that the service has there.
     pub const DOOR: &str = "plugwire.door";
+    /// On the volume of a container's Service Binding files, the owner's id. It is not `ID`, since that marks data.
+    pub const BINDINGS: &str = "plugwire.bindings";
     /// What recovering a lost record needs: the logins without their passwords, and the generated secrets' names.
     pub const LOGINS: &str = "plugwire.logins";
     pub const GENERATED: &str = "plugwire.generated";

@@ -19,7 +19,7 @@ fn town() -> Inventory {
     serde_json::from_value(json!({"complete": true, "nodes": {
         "pg": {"id": "pg-id", "health": "working", "sockets": sql, "volumes": ["pg_data"], "data": {"databases": "volume"}},
         "spare": {"id": "spare-id", "health": "working", "sockets": sql, "data": {"cache": "memory"}},
-        "sso": {"id": "sso-id", "health": "working", "plugs": sso_plugs, "holdings": sso_holdings, "provision": {"kind": "sso", "app": null, "plug": null},
+        "sso": {"id": "sso-id", "health": "working", "plugs": sso_plugs, "holdings": sso_holdings, "provision": {"kind": "sso", "edge": null},
                 "sockets": {"oidc": {"provides": ["identity"], "function": "signing in"}}},
         "wiki": {"id": "wiki-id", "changes": 1, "health": "working", "plugs": wiki_plugs, "holdings": wiki_holdings},
         "shop": {"id": "shop-id", "health": "working", "public": true, "plugs": {"login": {"provider": "sso", "socket": "oidc"}},

@@ -1,5 +1,8 @@
 //! Schemas: what a resource's attributes are, and what they are for.
 
+use plugwire_model::code::Code;
+use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
+use plugwire_model::text::list;
 use plugwire_proto::tfplugin6 as wire;
 
 use super::value::Value;
@@ -15,8 +18,9 @@ pub enum Type {
     TextMap,
     TextList,
     TextSet,
-    Object(Vec<Attribute>),
-    ObjectMap(Vec<Attribute>),
+    /// A map of strings with fixed keys. The CLIs drop an object's unknown keys without a word, and a map's they pass on.
+    Keys(Vec<Attribute>),
+    KeysMap(Vec<Attribute>),
 }
 
 #[derive(Clone)]
@@ -60,25 +64,22 @@ impl Attribute {
     }
 
     fn to_wire(&self) -> wire::Attribute {
-        let nested = |attributes: &[Attribute], nesting: wire::object::Nesting| {
-            Some(wire::Object { attributes: attributes.iter().map(Self::to_wire).collect(), nesting: nesting.into() })
+        let kind = match &self.kind {
+            Type::Text => r#""string""#,
+            Type::Number => r#""number""#,
+            Type::Bool => r#""bool""#,
+            Type::TextMap | Type::Keys(_) => r#"["map","string"]"#,
+            Type::TextList => r#"["list","string"]"#,
+            Type::TextSet => r#"["set","string"]"#,
+            Type::KeysMap(_) => r#"["map",["map","string"]]"#,
         };
-        let (plain, nested_type) = match &self.kind {
-            Type::Text => (r#""string""#, None),
-            Type::Number => (r#""number""#, None),
-            Type::Bool => (r#""bool""#, None),
-            Type::TextMap => (r#"["map","string"]"#, None),
-            Type::TextList => (r#"["list","string"]"#, None),
-            Type::TextSet => (r#"["set","string"]"#, None),
-            Type::Object(attributes) => ("", nested(attributes, wire::object::Nesting::Single)),
-            Type::ObjectMap(attributes) => ("", nested(attributes, wire::object::Nesting::Map)),
-        };
+        let keys = if let Type::Keys(keys) | Type::KeysMap(keys) = &self.kind { &keys[..] } else { &[] };
+        let keys: String = keys.iter().map(|key| format!("\n- `{}`: {}", key.name, key.description)).collect();
         let Self { required, optional, computed, sensitive, write_only, .. } = *self;
         wire::Attribute {
             name: self.name.into(),
-            r#type: plain.into(),
-            nested_type,
-            description: self.description.into(),
+            r#type: kind.into(),
+            description: format!("{}{keys}", self.description),
             description_kind: wire::StringKind::Markdown.into(),
             required,
             optional,
@@ -106,21 +107,35 @@ impl Schema {
 
     /// Gives an object exactly the schema's attributes, with null for those that it lacks and for write-only ones.
     pub fn conform(&self, value: Value) -> Value {
-        conform(&self.attributes, value)
+        let Value::Map(mut entries) = value else { return value };
+        Value::map(self.attributes.iter().map(|attribute| {
+            (attribute.name, entries.remove(attribute.name).filter(|_| !attribute.write_only).unwrap_or_default())
+        }))
+    }
+
+    pub fn check_keys(&self, config: &Value) -> Result<()> {
+        let mut errors = Diagnostics::default();
+        for Attribute { name, kind, .. } in &self.attributes {
+            match kind {
+                Type::Keys(keys) => errors.extend(check_keys(keys, &config[name], &[name])),
+                Type::KeysMap(keys) => {
+                    config[name].entries().for_each(|(key, one)| errors.extend(check_keys(keys, one, &[name, key])))
+                }
+                _ => {}
+            }
+        }
+        errors.finish().map(drop)
     }
 }
 
-fn conform(attributes: &[Attribute], value: Value) -> Value {
-    let Value::Map(mut entries) = value else { return value };
-    Value::map(attributes.iter().map(|attribute| {
-        let value = entries.remove(attribute.name).filter(|_| !attribute.write_only).unwrap_or_default();
-        let value = match (&attribute.kind, value) {
-            (Type::Object(inner), value) => conform(inner, value),
-            (Type::ObjectMap(inner), Value::Map(all)) => {
-                Value::map(all.into_iter().map(|(key, one)| (key, conform(inner, one))))
-            }
-            (_, value) => value,
-        };
-        (attribute.name, value)
-    }))
+fn check_keys(keys: &[Attribute], value: &Value, path: &[&str]) -> Diagnostics {
+    let unknown = value.entries().map(|(name, _)| name).filter(|name| keys.iter().all(|key| key.name != *name));
+    let missing = keys.iter().filter(|key| key.required && !value.is_null() && value[key.name].is_null());
+    let faults =
+        unknown.map(|name| format!("has no key `{name}`")).chain(missing.map(|key| format!("lacks `{}`", key.name)));
+    let error = |fault| {
+        let error = Diagnostic::error(Code::SettingInvalid, format!("`{}` {fault}", path[0]));
+        error.detail(format!("Its keys are {}.", list(keys.iter().map(|key| key.name)))).on(path)
+    };
+    Diagnostics(faults.map(error).collect())
 }

@@ -177,8 +177,10 @@ impl Provider for Server {
         let validating = |call: Call| async move {
             let (resource, config) = (resources::managed(&request.type_name)?, decode(request.config)?);
             let can_hide = request.client_capabilities.is_some_and(|client| client.write_only_attributes_allowed);
-            let attributes = resource.schema().attributes;
-            if let Some(hidden) = attributes.iter().find(|it| it.write_only && !can_hide && !config[it.name].is_null())
+            let schema = resource.schema();
+            schema.check_keys(&config)?;
+            if let Some(hidden) =
+                schema.attributes.iter().find(|it| it.write_only && !can_hide && !config[it.name].is_null())
             {
                 let error = Diagnostic::error(
                     Code::SettingInvalid,

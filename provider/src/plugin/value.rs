@@ -20,7 +20,7 @@ pub enum Value {
 }
 
 /// Far deeper than any schema here.
-const DEEPEST: usize = 64;
+const DEEPEST: usize = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -28,6 +28,8 @@ pub enum DecodeError {
     Msgpack(#[from] rmpv::decode::Error),
     #[error("a string or key is not UTF-8 text")]
     NotText,
+    #[error("a value is nested too deeply")]
+    TooDeep,
 }
 
 impl Value {
@@ -35,10 +37,12 @@ impl Value {
         if bytes.is_empty() {
             return Ok(Self::Null);
         }
-        Self::unpack(rmpv::decode::read_value_with_max_depth(&mut bytes, DEEPEST)?)
+        // The library counts some kinds of value as deeper than others, so its limit only guards the stack.
+        Self::unpack(rmpv::decode::read_value_with_max_depth(&mut bytes, 4 * DEEPEST)?, DEEPEST)
     }
 
-    fn unpack(packed: Packed) -> Result<Self, DecodeError> {
+    fn unpack(packed: Packed, levels: usize) -> Result<Self, DecodeError> {
+        let inner = |packed| Self::unpack(packed, levels.checked_sub(1).ok_or(DecodeError::TooDeep)?);
         let text = |packed| String::try_from(packed).map_err(|_| DecodeError::NotText);
         Ok(match packed {
             Packed::Nil => Self::Null,
@@ -49,9 +53,9 @@ impl Value {
             Packed::F32(number) => Self::Text(number.to_string()),
             Packed::F64(number) => Self::Text(number.to_string()),
             Packed::String(_) | Packed::Binary(_) => Self::Text(text(packed)?),
-            Packed::Array(items) => Self::List(items.into_iter().map(Self::unpack).collect::<Result<_, _>>()?),
+            Packed::Array(items) => Self::List(items.into_iter().map(inner).collect::<Result<_, _>>()?),
             Packed::Map(entries) => {
-                let entry = |(key, value)| Ok::<_, DecodeError>((text(key)?, Self::unpack(value)?));
+                let entry = |(key, value)| Ok::<_, DecodeError>((text(key)?, inner(value)?));
                 Self::Map(entries.into_iter().map(entry).collect::<Result<_, _>>()?)
             }
         })

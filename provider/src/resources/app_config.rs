@@ -23,7 +23,11 @@ pub fn schema() -> Schema {
             TextMap,
             "Path to content, laid over `source` or alone. Content that starts with `#!` is executable.",
         ),
-        optional("integrations", TextMap, "Plug to provider: another app's `ref`, or a connection's."),
+        optional(
+            "integrations",
+            TextMap,
+            "Plug to provider: the `ref` of an app or a connection, `auto` or `dedicated`.",
+        ),
         optional("hosts", TextMap, "`hostname[/path]` to `service[:port]`, served by the gateway."),
         optional("ports", TextMap, "`[address:]port[/udp]` on the host to `service:port`."),
         optional("vars", TextMap, "Values for `${NAME}` in the Compose file and `vars.NAME` in templates."),

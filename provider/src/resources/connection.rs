@@ -89,7 +89,7 @@ impl Resource for ConnectionResource {
             optional(
                 "source",
                 Text,
-                "A folder, or `builtin:NAME`, whose socket's hooks mint a login for each edge. Without it, every consumer gets `values` and `secrets` themselves.",
+                "A folder, or `builtin:NAME`, whose socket says what an edge gets, such as a login of its own. Without it, every consumer gets `values` and `secrets` themselves.",
             ),
             optional(
                 "holds_data",

@@ -241,7 +241,7 @@ fn timeouts_attribute() -> Attribute {
     let limit = |name| optional(name, Type::Text, "A duration such as `90s` or `1h30m`. Default: `20m`.");
     optional(
         "timeouts",
-        Type::Object(["create", "update", "delete"].map(limit).into()),
+        Type::Keys(["create", "update", "delete"].map(limit).into()),
         "How long each operation may take.",
     )
 }

@@ -61,7 +61,8 @@ fn backup(megabytes: usize) -> [f64; 2] {
 
 pub fn run() {
     heading(&["One app, seconds", "Through", "Create", "No change", "Change one service"]);
-    let shapes: [(_, _, fn(&Workspace, usize)); 4] =
+    type Prepare = fn(&Workspace, usize);
+    let shapes: [(_, _, Prepare); 4] =
         [(50, "files", files), (5000, "files", files), (5, "services", services), (50, "services", services)];
     for (count, what, prepare) in shapes {
         for cli in [Some(Cli::Tofu), Some(Cli::Terraform), None] {

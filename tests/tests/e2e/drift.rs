@@ -151,3 +151,16 @@ fn a_record_of_a_newer_format_is_refused() {
     stack.ws.destroy().fails().says("[record-unreadable]").says("Upgrade Plugwire");
     assert_eq!(stack.containers(), ["blog-web-1"]);
 }
+
+#[test]
+fn a_container_removed_by_hand_leaves_no_login_behind() {
+    let stack = Stack::new(Cli::Tofu);
+    stack.deploy(&[&crate::edges::file_provider("kv", ""), &tiny("blog", "", crate::edges::TO_KV)]);
+    let anonymous = || stack.volumes().iter().filter(|name| name.len() == 64 && !name.contains("plugwire")).count();
+    stack.bed.docker(&["rm", "-f", "blog-web-1"]);
+    stack.converge();
+    assert_eq!(anonymous(), 1);
+    stack.bed.docker(&["rm", "-f", "blog-web-1"]);
+    stack.ws.destroy().ok();
+    assert_eq!(anonymous(), 0);
+}

@@ -22,6 +22,7 @@ mod interruption;
 mod isolation;
 mod keeping;
 mod manual;
+mod mistakes;
 mod model;
 mod needs;
 mod postgres;

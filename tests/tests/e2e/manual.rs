@@ -4,16 +4,15 @@ use plugwire_model::code::Code;
 use plugwire_tests::{Cli, Workspace, assert_current};
 use serde_json::Value;
 
-fn type_name(attribute: &Value) -> String {
-    match (&attribute["type"], attribute["nested_type"]["nesting_mode"].as_str()) {
-        (Value::Array(parts), _) => format!("{} of {}s", parts[0], parts[1]).replace('"', ""),
-        (_, Some("map")) => "map of objects".into(),
-        (_, Some(_)) => "object".into(),
-        (plain, _) => plain.as_str().unwrap().into(),
+fn type_name(kind: &Value) -> String {
+    match kind.as_str() {
+        Some(plain) => plain.into(),
+        None if kind[1].is_string() => format!("{} of {}s", type_name(&kind[0]), type_name(&kind[1])),
+        None => "map of maps".into(),
     }
 }
 
-fn rows(attributes: &Value, prefix: &str) -> String {
+fn rows(attributes: &Value) -> String {
     let rank = |attribute: &Value| {
         ["required", "optional", "computed"].iter().position(|kind| attribute[kind] == true).unwrap()
     };
@@ -21,19 +20,20 @@ fn rows(attributes: &Value, prefix: &str) -> String {
     attributes.sort_by_key(|(_, attribute)| rank(attribute));
     let row = |(name, attribute): (&String, &Value)| {
         let hidden = if attribute["write_only"] == true { ", write-only" } else { "" };
-        let (usage, text) =
-            (["required", "optional", "read-only"][rank(attribute)], attribute["description"].as_str().unwrap());
-        let inner = attribute["nested_type"]
-            .get("attributes")
-            .map(|inner| rows(inner, &format!("{name}.")))
-            .unwrap_or_default();
-        format!("| `{prefix}{name}` | {} | {usage}{hidden} | {text} |\n{inner}", type_name(attribute))
+        let (usage, mut lines) = (
+            ["required", "optional", "read-only"][rank(attribute)],
+            attribute["description"].as_str().unwrap().split("\n- `"),
+        );
+        let (text, kind) = (lines.next().unwrap(), type_name(&attribute["type"]));
+        let keys: String =
+            lines.map(|line| format!("| `{name}.{} |\n", line.replacen("`:", "` | key | |", 1))).collect();
+        format!("| `{name}` | {kind} | {usage}{hidden} | {text} |\n{keys}")
     };
     attributes.into_iter().map(row).collect()
 }
 
 fn page(title: &str, schema: &Value) -> String {
-    let (about, table) = (schema["block"]["description"].as_str().unwrap(), rows(&schema["block"]["attributes"], ""));
+    let (about, table) = (schema["block"]["description"].as_str().unwrap(), rows(&schema["block"]["attributes"]));
     format!(
         "<!-- Made by `make generate`. -->\n# {title}\n\n{about}\n\n| Attribute | Type | Use | Meaning |\n|---|---|---|---|\n{table}"
     )

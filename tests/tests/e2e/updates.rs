@@ -64,7 +64,7 @@ fn the_health_wait_ends_rightly() {
         compose_app(
             "one",
             &format!("services:\n  main: {{ image: 'busybox:1.37', init: true, {keys} }}"),
-            "timeouts = { create = \"15s\" }",
+            if keys.contains("test: 'sleep") { "timeouts = { create = \"10s\" }" } else { "" },
         )
     };
     let failures = [

@@ -122,6 +122,10 @@ fn a_job_runs_once_beside_its_volume_and_a_preview_takes_its_data_along() {
         (stack.cat("blog-web-1", "/data/log"), stack.volumes()),
         ("ran\nran\n".into(), vec!["blog_data-swarm".into()])
     );
+    stack.ws.env("PLUGWIRE_MODE", "swarm");
+    stack.ws.env("PLUGWIRE_PASSPHRASE", "a phrase");
+    stack.ws.plugwire(&["backup", "blog", "-o", "blog.age"]).fails().says("`blog_data-swarm`, which is on a node");
+    stack.ws.plugwire(&["backup", "blog", "-o", "blog.age", "--partial"]).ok();
     stack.ws.destroy().ok();
     assert_eq!(
         (stack.volumes().len(), count(&stack, "config", "plugwire-")),

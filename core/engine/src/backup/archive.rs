@@ -107,8 +107,9 @@ fn walk(file: &mut File, key: &Unlock, mut visit: impl FnMut(Member) -> bool) ->
     let opened = age::Decryptor::new_buffered(BufReader::with_capacity(1 << 20, file));
     let opened = opened.map_err(|cause| unreadable(format!("It is no age file, or is cut short: {cause}.")))?;
     let plain = opened.decrypt(key.0.iter().map(|identity| &**identity as _));
-    let mut tar =
-        tar::Archive::new(plain.map_err(|cause| unreadable(format!("It does not open with this key: {cause}.")))?);
+    let mut tar = tar::Archive::new(
+        plain.map_err(|cause| unreadable(format!("It does not open with this key or passphrase: {cause}.")))?,
+    );
     for entry in tar.entries().map_err(damaged)? {
         let (entry, mut content) = (entry.map_err(damaged)?, Vec::with_capacity(MEMBER_BYTES));
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();

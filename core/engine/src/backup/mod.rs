@@ -28,8 +28,6 @@ use crate::source::Source;
 pub use archive::{Reader, Sealed};
 pub use keys::{Lock, Unlock};
 
-const ON_THEIR_NODES: &str = "Only dumps pass through a manager. Copy volumes on the nodes that have them.";
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BackupOptions {
     /// The app is not paused, so what it writes meanwhile may be torn.
@@ -57,9 +55,18 @@ impl Host {
                 Some(digest) => self.blobs(&app).get(digest).await?,
                 None => None,
             };
-            let contents = Contents::of(&app, world, (Bundle::clone(&bundle), manifest), options.partial)?;
-            if !contents.volumes.is_empty() || contents.needs_standstill() && !options.live {
-                self.check_single("a backup of volumes, or one that pauses the app,", ON_THEIR_NODES)?;
+            let contents = Contents::of(
+                &app,
+                (world, self.docker.target.mode),
+                (Bundle::clone(&bundle), manifest),
+                options.partial,
+            )?;
+            let pauses = contents.needs_standstill() && !options.live;
+            if pauses {
+                self.check_single(
+                    "a backup that pauses the app",
+                    "Pass --live. The dumps may then be of different moments.",
+                )?;
             }
             let mut writer = Writer::new(lock, output, &contents).await?;
             let (images, data): (Vec<_>, Vec<_>) =
@@ -67,7 +74,7 @@ impl Host {
             self.write_parts(&images, &contents, world, &mut writer, control).await?;
 
             let running = world.containers_of(&app).filter(|found| found.state.is_up() && found.state != State::Paused);
-            let paused: Vec<_> = running.filter(|_| contents.needs_standstill() && !options.live).collect();
+            let paused: Vec<_> = running.filter(|_| pauses).collect();
             let copying = async {
                 try_join_all(paused.iter().map(|found| self.docker.pause(&found.id, &found.name))).await?;
                 self.write_parts(&data, &contents, world, &mut writer, control).await
@@ -131,7 +138,7 @@ impl Host {
         let preparing = async {
             let (Some(restore), Some(archive)) = (request.change.restore(), &request.archive) else { return Ok(()) };
             if restore.has_volumes() {
-                self.check_single("a restore of volumes", ON_THEIR_NODES)?;
+                self.check_single("a restore of volumes", "Only dumps pass through a manager. Name them with --plug.")?;
             }
             self.rehearse(request).await?;
             let mut reader = archive.read();

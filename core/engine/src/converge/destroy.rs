@@ -66,6 +66,9 @@ impl Host {
                 Party::App(address) => {
                     let mut said = self.wake_providers(address, right, control).await?;
                     said.extend(self.remove_app(address, right, control).await?);
+                    if right.purges() {
+                        said.extend(self.purge_sole_providers(address, control).await?);
+                    }
                     Ok(said)
                 }
                 Party::Connection { .. } => self.remove_connection(party, right, control).await,
@@ -81,6 +84,19 @@ impl Host {
         }
         outcome.done = outcome.done.filter(|()| !outcome.diagnostics.has_errors());
         outcome
+    }
+
+    /// An instance that was provisioned for one edge is found by the app's name, so the next app of that name would get its data.
+    async fn purge_sole_providers(self: &Arc<Self>, address: &Address, control: &Control) -> Result<Diagnostics> {
+        let (records, mut said) = (self.records().await?, Diagnostics::default());
+        let is_its_own = |app: &&Arc<App>| app.provision.as_ref().is_some_and(|it| it.is_for(&address.to_string()));
+        for sole in records.apps.values().filter(is_its_own) {
+            said.extend(
+                self.remove_app(&sole.address, Right::Order { purges: true, needs_consent: false }, control).await?,
+            );
+            self.drop_swept(&sole.address, control).await?;
+        }
+        Ok(said)
     }
 
     /// An ephemeral app's record goes last, so that a destroy that is cut short is tried again.

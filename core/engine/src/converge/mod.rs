@@ -5,6 +5,7 @@
 
 mod aftermath;
 mod containers;
+mod course;
 pub(crate) mod destroy;
 mod files;
 mod health;
@@ -13,14 +14,15 @@ mod load;
 mod preflight;
 mod prepare;
 mod recover;
+mod request;
 mod retreat;
 mod run;
 mod way_back;
 mod wiring;
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use course::Course;
 use futures_util::future::{BoxFuture, join_all};
 use plugwire_model::change::Change;
 use plugwire_model::code::Code;
@@ -30,87 +32,21 @@ use plugwire_model::identity::{Address, Party};
 use plugwire_model::inventory::revision_mark;
 use plugwire_model::offer::Offer;
 use plugwire_model::operation::Operation;
-use plugwire_model::plan::plan;
+use plugwire_model::plan::{Reason, plan};
 use plugwire_model::record::{App, Body, Key, Login, LoginState, Phase, Revision};
-use plugwire_model::report::{Interface, Receipt};
+use request::Wanted;
 use run::Run;
 
-use crate::backup::Sealed;
 use crate::control::{Control, Patience};
 use crate::facts::Snapshot;
 use crate::host::Host;
-use crate::source::Source;
 use crate::store::Held;
 
 pub(crate) use helper::{ROOT, Shelf};
 pub use prepare::app_missing;
 pub(crate) use prepare::{Prepared, Scene};
+pub use request::{Outcome, Request};
 pub(crate) use run::Session;
-
-/// How long a conflict is given to clear, as when a renamed resource's old self is deleted in the same apply.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The same, while other runs are at work on the target.
-const PATIENCE_WHILE_BUSY: Duration = Duration::from_secs(300);
-
-#[derive(Clone)]
-pub struct Request {
-    pub address: Address,
-    pub change: Change,
-    /// The app's folder, where the caller has it.
-    pub source: Option<Source>,
-    /// What a restore loads.
-    pub archive: Option<Arc<Sealed>>,
-}
-
-impl Request {
-    pub fn new(address: &Address, change: Change) -> Self {
-        Self { address: address.clone(), change, source: None, archive: None }
-    }
-
-    pub fn with_source(self, source: Option<Source>) -> Self {
-        Self { source, ..self }
-    }
-}
-
-/// What a change came to. Its messages hold no secret.
-pub struct Outcome<T = Arc<App>> {
-    /// The record afterwards, if the change was made.
-    pub done: Option<T>,
-    pub diagnostics: Diagnostics,
-    wanted: Wanted,
-    pub receipt: Option<Receipt>,
-}
-
-/// What was set out for, once acting has begun. The receipt is judged by it.
-#[derive(PartialEq)]
-enum Wanted {
-    Nothing,
-    Revision(String),
-    Gone,
-}
-
-impl<T> Outcome<T> {
-    pub(crate) fn new(done: Option<T>, diagnostics: Diagnostics) -> Self {
-        Self { done, diagnostics, wanted: Wanted::Nothing, receipt: None }
-    }
-}
-
-impl<T> From<Diagnostics> for Outcome<T> {
-    fn from(diagnostics: Diagnostics) -> Self {
-        Self::new(None, diagnostics)
-    }
-}
-
-/// What one attempt under the lease found to do.
-enum Course {
-    Converge(Box<Prepared>),
-    /// The app is destroyed, so the rows only lie dormant.
-    Store(Box<App>),
-    /// The record says that the app is on its way to these providers, so that nobody removes them meanwhile.
-    Provision(Box<App>, Vec<Request>),
-    WaitFor(Key),
-    Yield(Address, plugwire_model::rows::PortKey),
-}
 
 impl Host {
     /// Brings the app to what the request declares, and then whatever that leaves to do for its neighbours.
@@ -147,24 +83,6 @@ impl Host {
             }
             outcome
         })
-    }
-
-    /// Pauses and says so, if the errors are of the kind that another resource may clear and there is patience left.
-    pub(crate) async fn waits_out(&self, errors: &Diagnostics, patience: &Patience<'_>) -> bool {
-        let has_siblings = self.options.consent.interface == Interface::Terraform;
-        if !has_siblings || !errors.0.iter().all(|found| !found.is_error() || found.code.may_pass()) {
-            return false;
-        }
-        tokio::time::sleep((patience.waited() / 4).min(Duration::from_secs(1))).await;
-        // A waiter holds a lease for a moment too, but has no pending revision.
-        let is_at_work = |app: &Arc<App>, records: &plugwire_model::record::Records| {
-            (app.pending.is_some() || app.phase == Phase::Destroying) && records.is_leased(&Key::app(&app.address))
-        };
-        let is_busy = async {
-            self.records().await.is_ok_and(|records| records.apps.values().any(|app| is_at_work(app, &records)))
-        };
-        (patience.waited() < PATIENCE || patience.waited() < PATIENCE_WHILE_BUSY && is_busy.await)
-            && patience.again().await.unwrap_or(false)
     }
 
     /// `None` means that something else had to happen first. An error means that nothing has changed.
@@ -221,47 +139,6 @@ impl Host {
         }
     }
 
-    async fn find_course(
-        &self,
-        request: &Request,
-        scene: &Scene<'_>,
-        patience: &Patience<'_>,
-    ) -> Result<(Course, Diagnostics)> {
-        let records = scene.records;
-        let mut app = self.starting_point(request, scene).await?;
-        request.change.admit(&app)?;
-        let (spec, mut warnings) = request.change.apply(&app, self.options.strict_removals)?;
-        if !request.change.declares() && app.serving().is_none() {
-            *app.applied.as_mut().map_or(app.kept.get_or_insert_default(), |applied| &mut applied.spec) = spec;
-            return Ok((Course::Store(Box::new(app)), warnings));
-        }
-        let prepared = self.prepare(app.clone(), spec, request, scene).await?;
-        if !prepared.providers.is_empty() {
-            app.set_out_for(
-                prepared.providers.iter().map(|provider| Party::App(provider.address.clone())),
-                records.now,
-            );
-            // Other consumers must know a provider for what it is while it waits for its own.
-            app.provision = app.provision.or(prepared.app.provision);
-            return Ok((Course::Provision(Box::new(app), prepared.providers), warnings));
-        }
-        let goal = &prepared.rendered.revision;
-        let mut providers = goal
-            .edges
-            .values()
-            .filter_map(|edge| if let Party::App(address) = &edge.provider { records.apps.get(address) } else { None });
-        let changing =
-            providers.find(|provider| provider.pending.is_some() && records.is_leased(&Key::app(&provider.address)));
-        if let Some(provider) = changing.filter(|_| patience.waited() < PATIENCE_WHILE_BUSY) {
-            return Ok((Course::WaitFor(Key::app(&provider.address)), warnings));
-        }
-        if let Some((released, port)) = conflicts::yielding(&prepared.app, goal, records).pop() {
-            return Ok((Course::Yield(released, port), warnings));
-        }
-        warnings.extend(prepared.warnings.clone());
-        Ok((Course::Converge(Box::new(prepared)), warnings))
-    }
-
     async fn carry_out(
         self: &Arc<Self>,
         held: Held,
@@ -310,7 +187,7 @@ impl Host {
             }
             let plan = plan(&app, goal, world, &facts);
             let reasons = match before.and_then(|before| before.spec()) == Some(&goal.spec) && app.renewing.is_empty() {
-                true => plan.reasons.clone(),
+                true => plan.reasons.iter().map(|reason| Reason::Mended(Box::new(reason.clone()))).collect(),
                 false => plugwire_model::plan::consequences(&app, goal, &world.records),
             };
             let loaded = request.change.restore().map(|restore| plugwire_model::text::list(restore.part_names()));

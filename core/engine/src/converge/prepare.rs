@@ -138,6 +138,7 @@ impl Host {
             found.extend(conflicts::claims(app, goal, &records, &gateway));
             found.extend(conflicts::abandoned_consumers(app, goal, &records));
             found.extend(empty_volumes(app, goal, world));
+            found.extend(check::unused_values(&goal.spec, &bundle));
             found.extend(check::engine_support(&draft.project, self.docker.version));
             let proposal = match request.change.restore() {
                 Some(restore) => restore.proposal((app, &bundle), &rendered, (&records, world))?,

@@ -113,8 +113,9 @@ impl Run<'_> {
                 Code::Preserved,
                 format!("`{}` at `{}` is not deleted", holding.name, holding.provider),
             );
-            self.session
-                .warn(warning.detail("The provider is destroyed, or its socket has no `purge` hook. Delete it there."));
+            self.session.warn(warning.detail(
+                "The provider is destroyed, or its socket has no `purge` hook. Delete it there, or purge the provider.",
+            ));
         }
         self.session.edit(|app| app.holdings.retain(|other| other != holding));
         Ok(())

@@ -50,12 +50,21 @@ impl Docker {
 
     /// Those whose names match one of the regular expressions.
     pub async fn volumes(&self, patterns: &[&str]) -> Result<Vec<Volume>> {
+        self.volumes_where(serde_json::json!({"name": patterns})).await
+    }
+
+    /// Those with this label that no container has.
+    pub async fn dangling_volumes(&self, label: &str, value: &str) -> Result<Vec<Volume>> {
+        self.volumes_where(serde_json::json!({"label": [format!("{label}={value}")], "dangling": ["true"]})).await
+    }
+
+    async fn volumes_where(&self, filters: serde_json::Value) -> Result<Vec<Volume>> {
         #[derive(Deserialize)]
         struct Listing {
             #[serde(rename = "Volumes")]
             volumes: Option<Vec<VolumeFields>>,
         }
-        let path = format!("/volumes?filters={}", percent_encode(&serde_json::json!({"name": patterns}).to_string()));
+        let path = format!("/volumes?filters={}", percent_encode(&filters.to_string()));
         let listing: Listing = self.call("list volumes", self.json(&path, None)).await?;
         Ok(listing.volumes.into_iter().flatten().map(Volume::from).collect())
     }

@@ -122,9 +122,7 @@ pub trait Runtime: Ledger {
         last_check: &mut Option<Exit>,
     ) -> Result<Verdict>;
     /// Removes what the owner's containers needed and none needs now. Gives the content of files among that.
-    async fn sweep(&self, _owner_id: &str) -> Result<Vec<Bytes>> {
-        Ok(Vec::new())
-    }
+    async fn sweep(&self, owner_id: &str) -> Result<Vec<Bytes>>;
 
     /// A container that is not running counts as the command failing.
     async fn exec(&self, id: &str, command: &[String], env: &BTreeMap<String, String>) -> Result<Exit>;

@@ -118,3 +118,10 @@ pub struct Provision {
     /// The app and plug that it is for. Without them it is shared in its tenant and environment.
     pub edge: Option<(String, String)>,
 }
+
+impl Provision {
+    /// Whether it serves one edge alone, which is this app's.
+    pub fn is_for(&self, app: &str) -> bool {
+        self.edge.as_ref().is_some_and(|(owner, _)| owner == app)
+    }
+}

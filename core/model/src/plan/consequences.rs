@@ -1,6 +1,6 @@
 //! What a change means for the people who approve it, and what has drifted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Reason, plan};
 use crate::code::Code;
@@ -18,7 +18,7 @@ use crate::world::{Facts, World, label};
 pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason> {
     let nothing = Revision::default();
     let old = app.serving().unwrap_or(&nothing);
-    let mut reasons = Vec::new();
+    let mut reasons = app.serving().map(|old| causes(app, old, goal)).unwrap_or_default();
     for (name, service) in &goal.shape.services {
         let before = old.shape.services.get(name);
         reasons.extend(match before {
@@ -49,6 +49,12 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
 
     let (old_routes, routes) = (&old.shape.routes, &goal.shape.routes);
     reasons.extend(routes.keys().filter(|key| !old_routes.contains_key(*key)).cloned().map(Reason::HostOpened));
+    let (old_hosts, hosts) = (old.spec.all_rows().hosts, goal.spec.all_rows().hosts);
+    reasons.extend(
+        differing(&old_hosts, &hosts)
+            .filter(|key| old_routes.contains_key(key) && routes.contains_key(key))
+            .map(Reason::HostMoved),
+    );
     reasons.extend(old_routes.keys().filter(|key| !routes.contains_key(*key)).cloned().map(Reason::HostClosed));
     let old_ports: BTreeSet<_> = old.shape.ports().collect();
     reasons.extend(
@@ -59,6 +65,33 @@ pub fn consequences(app: &App, goal: &Revision, records: &Records) -> Vec<Reason
             .map(Reason::PortOpened),
     );
     reasons
+}
+
+fn differing<'a, K: Ord + Clone, V: PartialEq>(
+    old: &'a BTreeMap<K, V>,
+    new: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = K> {
+    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    keys.into_iter().filter(|key| old.get(key) != new.get(key)).cloned()
+}
+
+/// What is declared differently. A CLI's plan shows no secret and no file, and the history has no plan at all.
+fn causes(app: &App, old: &Revision, goal: &Revision) -> Vec<Reason> {
+    let was_rolled_back = app.events.last().is_some_and(|event| event.succeeded && event.verb == "rollback");
+    let mut causes =
+        Vec::from_iter((was_rolled_back && !old.spec.same_own_part(&goal.spec)).then_some(Reason::RollbackUndone));
+    causes.extend((old.spec.source.digest != goal.spec.source.digest).then_some(Reason::SourceChanged));
+    causes.extend(differing(&old.spec.rows.vars, &goal.spec.rows.vars).map(Reason::VarChanged));
+    causes.extend(differing(&old.spec.secrets, &goal.spec.secrets).map(Reason::SecretChanged));
+    let providers = |revision: &Revision| -> BTreeMap<_, _> {
+        revision.edges.iter().map(|(plug, edge)| (plug.clone(), edge.provider.clone())).collect()
+    };
+    let (before, after) = (providers(old), providers(goal));
+    causes.extend(differing(&before, &after).map(|plug| match after.get(&plug).cloned() {
+        Some(provider) => Reason::PlugWired { plug, provider },
+        None => Reason::PlugUnwired { provider: before[&plug].clone(), plug },
+    }));
+    causes
 }
 
 /// The consumers that get new values from a provider, whose change is in `records`.

@@ -15,8 +15,9 @@ use std::fmt;
 use crate::diagnostic::Result;
 use crate::edges::is_granted;
 use crate::offer::Offer;
-use crate::record::{App, Edge, Link, Revision};
+use crate::record::{App, Edge, Holding, Link, Revision};
 use crate::render::files_volume;
+use crate::wiring::Hook;
 use crate::world::{Container, Facts, Network, State, World, get, label};
 
 pub use consequences::{
@@ -94,7 +95,15 @@ pub fn deletion(app: &App, world: &World) -> Option<Plan> {
     if !app.ephemeral || app.provision.is_some() && holdings.any(|holding| holding.provider_id == app.id) {
         return None;
     }
-    let purges = app.holdings.iter().map(|holding| vec![Step::Purge(holding.clone())]).collect();
+    // What is not worth a consent, such as a cache, is in no holding, and must go all the same.
+    let can_purge = |at: &&Holding| {
+        Offer::of(&world.records, at).is_some_and(|offer| offer.hook(&at.socket, Hook::Purge).is_some())
+    };
+    let mut places: Vec<_> = app.holdings.iter().collect();
+    for place in app.logins.iter().map(|login| &login.holding).filter(can_purge) {
+        places.extend((!places.contains(&place)).then_some(place));
+    }
+    let purges = places.into_iter().map(|holding| vec![Step::Purge(holding.clone())]).collect();
     let own = world.volumes.values().filter(|volume| volume.owner() == Some(&app.id));
     let volumes = own.filter(|volume| !world.records.is_lent(app, &volume.name));
     Some(Plan {

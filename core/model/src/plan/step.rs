@@ -125,6 +125,12 @@ pub enum Reason {
     AdoptsContainer { name: String, is_replaced: bool },
     AdoptsVolume(String),
     AdoptsBind(String),
+    RollbackUndone,
+    SourceChanged,
+    VarChanged(String),
+    SecretChanged(String),
+    PlugWired { plug: String, provider: Party },
+    PlugUnwired { plug: String, provider: Party },
     ServiceAdded(String),
     ServiceReplaced { service: String, order: UpdateOrder },
     ServiceRemoved(String),
@@ -132,11 +138,13 @@ pub enum Reason {
     LoginRevoked { plug: String, provider: Party },
     DataStays { plug: String, provider: Party },
     HostOpened(HostKey),
+    HostMoved(HostKey),
     HostClosed(HostKey),
     PortOpened(PortKey),
     ConsumerRestarts { consumer: Party, plug: String },
     GatewayRestarts,
     Outgrown(String),
+    Mended(Box<Reason>),
 
     // What has drifted.
     Container { service: String, ailment: Ailment },
@@ -188,6 +196,14 @@ impl fmt::Display for Reason {
             }
             Self::AdoptsVolume(name) => write!(f, "volume `{name}` is taken over with its data"),
             Self::AdoptsBind(path) => write!(f, "bind mount `{path}` is taken over with its data"),
+            Self::RollbackUndone => write!(f, "the last `plugwire rollback` is undone"),
+            Self::SourceChanged => write!(f, "its files change"),
+            Self::VarChanged(name) => write!(f, "var `{name}` changes"),
+            Self::SecretChanged(name) => write!(f, "secret `{name}` changes"),
+            Self::PlugWired { plug, provider } => write!(f, "plug `{plug}` is wired to `{provider}`"),
+            Self::PlugUnwired { plug, provider } => write!(f, "plug `{plug}` is unwired from `{provider}`"),
+            Self::HostMoved(key) => write!(f, "`{key}` is routed to another service or port"),
+            Self::Mended(reason) => write!(f, "mended: {reason}"),
             Self::ServiceAdded(service) => write!(f, "service `{service}` starts"),
             Self::ServiceReplaced { service, order: UpdateOrder::StartFirst } => {
                 write!(f, "service `{service}` restarts without downtime: the new container starts first")

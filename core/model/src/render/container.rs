@@ -71,7 +71,8 @@ impl Blueprint {
             push(key, item);
         }
         if let Some((root, _)) = self.bindings.as_ref().filter(|_| mounts_files) {
-            push("Mounts", json!({"Type": "volume", "Target": root}));
+            let options = json!({"Labels": {label::BINDINGS: site.app.id}});
+            push("Mounts", json!({"Type": "volume", "Target": root, "VolumeOptions": options}));
         }
         let container = |service: &String| site.tied.get(service).unwrap_or(service).clone();
         for VolumesFrom { source, read_only } in &self.volumes_from {

@@ -164,7 +164,7 @@ impl<'a> Study<'a> {
         };
         let consumers = self.trace_consumers(Vec::new(), effect);
         let is_released = !is_forced && !consumers.is_empty();
-        if !node.sockets.is_empty() {
+        if !node.sockets.is_empty() && node.phase != Phase::Destroyed {
             let case = if consumers.is_empty() { Case::Unused } else { Case::RemovedWhileNeeded };
             let action = Some(if is_released { super::Action::Reuse } else { super::Action::RemoveRuntime });
             self.impact.providers.push(ProviderChange {
@@ -189,8 +189,15 @@ impl<'a> Study<'a> {
         node.volumes.iter().for_each(|volume| self.note(format!("`{volume}`"), subject, "the target", fate));
         for held in &node.holdings {
             let purges = self.socket(&held.provider, &held.socket).is_some_and(|socket| socket.purges);
-            let fate = self.standing(held).map_or(Fate::Unknown, |_| if purges { fate } else { Fate::Retained });
+            // Only a provisioned provider can be brought back to run its hook.
+            let can_purge = |at: &Node| purges && (at.phase != Phase::Destroyed || at.provision.is_some());
+            let fate =
+                self.standing(held).map_or(Fate::Unknown, |at| if can_purge(at) { fate } else { Fate::Retained });
             self.note_holding(subject, held, fate);
+        }
+        let is_its_own = |(_, sole): &(_, &Node)| sole.provision.as_ref().is_some_and(|it| it.is_for(subject));
+        for (name, sole) in self.inventory.nodes.iter().filter(is_its_own).filter(|_| *proposal == Proposal::Purge) {
+            sole.volumes.iter().for_each(|volume| self.note(format!("`{volume}`"), name, "the target", fate));
         }
         let mut lost: Vec<_> = node
             .data

@@ -84,3 +84,35 @@ fn a_script_passes_plan_ids_and_is_never_asked() {
     ws.cli("status @mail").exits(1);
     ws.plan().ok().says("1 to add");
 }
+
+#[test]
+fn a_purge_takes_what_needs_no_consent_and_says_what_it_cannot_take() {
+    let stack = Stack::new(Cli::Tofu);
+    let ws = &stack.ws;
+    let purge = |name: &str| {
+        let id = format!("$(plugwire impact {name} --action purge | sed -n 's/Plan id: .\\(.*\\)./\\1/p')");
+        ws.cli(&format!("purge {name} --yes $(for flag in acknowledge confirm delete-data; do for id in {id}; do echo --$flag $id; done; done)")).ok()
+    };
+    crate::needs::entry(&stack, "own", "memo", "per_edge: true\ndata: { keys: volume }");
+    let cache = format!("{}holds_data: false\npurge: [touch, /data/purged]", crate::edges::KV_SOCKET);
+    let volume = tiny_compose("    volumes: ['data:/data']\nvolumes: { data: }");
+    let provider =
+        |name: &str, socket: &str| app(name, &files(&[("compose.yaml", &volume), ("kv.socket.yaml", socket)]));
+    let (shared, store) = (provider("shared", &cache), provider("store", &cache.replace("false", "true")));
+    let blog = tiny("blog", "", "needs = [\"memo\"]");
+    let shop = tiny("shop", "", "integrations = { kv = plugwire_app.shared.ref }");
+    let wiki = tiny("wiki", "", "integrations = { kv = plugwire_app.store.ref }");
+    configure(ws, crate::needs::CATALOG, &[&shared, &store, &blog, &shop, &wiki]);
+    ws.apply().ok();
+    configure(ws, crate::needs::CATALOG, &[&shared]);
+    ws.apply().ok();
+
+    purge("shop");
+    stack.sh("shared-web-1", "test -e /data/purged").ok();
+    ws.cli("impact wiki --action purge").ok().says("retained: `wiki").never_says("deleted");
+
+    ws.cli("impact blog --action purge").ok().says("deleted: `blog-own-");
+    purge("blog");
+    ws.cli("ls").ok().never_says("blog");
+    assert!(!stack.volumes().iter().any(|name| name.contains("blog")), "{:?}", stack.volumes());
+}

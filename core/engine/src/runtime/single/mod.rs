@@ -12,8 +12,9 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use ipnet::Ipv4Net;
 use plugwire_model::diagnostic::{Diagnostics, Result};
+use plugwire_model::files::Bytes;
 use plugwire_model::shipping::Found;
-use plugwire_model::world::{Container, Network, Volume, World};
+use plugwire_model::world::{Container, Network, Volume, World, label};
 use serde_json::Value;
 
 pub use subnets::Reserved;
@@ -146,6 +147,14 @@ impl Runtime for Single {
         last_check: &mut Option<Exit>,
     ) -> Result<Verdict> {
         health::watch(&self.docker, id, expected, control, last_check).await
+    }
+
+    /// A container that someone removed without `-v` has left its logins behind.
+    async fn sweep(&self, owner_id: &str) -> Result<Vec<Bytes>> {
+        for volume in self.docker.dangling_volumes(label::BINDINGS, owner_id).await? {
+            self.docker.remove_volume(&volume.name).await?;
+        }
+        Ok(Vec::new())
     }
 
     async fn exec(&self, id: &str, command: &[String], env: &BTreeMap<String, String>) -> Result<Exit> {
