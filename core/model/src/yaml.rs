@@ -1,6 +1,5 @@
 //! YAML as a tree that remembers its lines, with aliases and merge keys resolved.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -48,16 +47,18 @@ pub fn parse_all(file: &str, text: &str) -> Result<Vec<Node>> {
         return Err(Diagnostic::error(Code::LimitExceeded, summary).detail("Shrink it.").at(&Place::file(file)).into());
     }
     let file = Arc::from(file);
-    let mut text = Cow::Borrowed(text);
-    let mut scanned = 0;
+    // To YAML a lone CR ends a line too, and lines are counted here as the parser counts them.
+    let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (mut scanned, mut tries) = (0, HashMap::new());
     loop {
         let error = match scan(&file, &text)? {
             Ok(events) => return documents(file, &events),
             Err(error) => error,
         };
         scanned += text.len();
+        let tries = tries.entry(error.marker().line()).and_modify(|tries| *tries += 1).or_insert(0);
         match indent_continuation(&text, &error) {
-            Some(mended) if scanned + mended.len() <= limits::YAML_BYTES => text = mended.into(),
+            Some(mended) if scanned + mended.len() <= limits::YAML_BYTES && *tries <= limits::NESTING => text = mended,
             _ => return Err(syntax_error(&Place { file, line: error.marker().line() }, &error).into()),
         }
     }

@@ -72,3 +72,11 @@ fn nesting_and_expansion_are_limited() {
     }
     assert_eq!(errors(&format!("[[{}]]", "a,".repeat(2_000_000))), [(Code::LimitExceeded, 0)]);
 }
+
+#[test]
+fn every_kind_of_line_end_reads_alike_where_indentation_is_mended() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = "a:\n  b: 'one\ntwo'\n  c: [\n  x\n  ]\n".replace('\n', end);
+        assert_eq!(read(&text), json!({"a": {"b": "one two", "c": ["x"]}}), "{end:?}");
+    }
+}
