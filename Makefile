@@ -17,11 +17,11 @@ demo:
 	cargo build -p $(provider)
 	@KEEP=$(KEEP) scripts/demo "$(CARGO_TARGET_DIR)/debug/$(provider)" $(CLI)
 
-# Each end-to-end test runs an engine of its own, so only two run at once.
+# Each end-to-end test runs an engine of its own, and often waits for it. Four keep two cores busy.
 test:
 	@scripts/setup test
 	cargo build --workspace
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-2} cargo test --workspace
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --workspace
 
 # Puts the built-in catalogue through its contracts. PULL=1 takes the official images, and so runs every entry.
 # These tests wait much of the time, so more run at once.

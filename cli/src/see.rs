@@ -164,7 +164,7 @@ impl Footprint {
         let needs = self.needs.iter().map(|need| need.parse()).collect::<Result<_>>()?;
         let sketch = Sketch { app: self.app.as_deref().unwrap_or("new-app").parse()?, needs };
         let host = context.host().await?;
-        let footprint = host.footprint(&host.inventory().await?, Some(&sketch))?;
+        let footprint = host.footprint(&host.measured_inventory().await?, Some(&sketch))?;
         let measure = |measure: &Measure, unit: u64| match measure {
             Measure::Unknown => "unknown".into(),
             Measure::Measured { value, .. } => value.div_ceil(unit).to_string(),

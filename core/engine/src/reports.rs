@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::identity::Party;
-use plugwire_model::inventory::{Inventory, Measure};
+use plugwire_model::inventory::{Inventory, Measure, Node};
 use plugwire_model::needs::Chooser;
 use plugwire_model::report::{self, Footprint, Impact, Proposal, Receipt, Sketch};
 use plugwire_model::shipping::Found;
@@ -20,7 +20,7 @@ use crate::gateway;
 use crate::host::Host;
 
 impl Host {
-    /// The inventory with what takes a closer look: drift, memory in use, and certificates' dates.
+    /// The inventory with what takes a closer look: drift, and certificates' dates.
     pub async fn inventory(&self) -> Result<Inventory> {
         let snapshot = self.snapshot().await?;
         let (world, mut inventory) = (&snapshot.world, snapshot.inventory().clone());
@@ -36,20 +36,30 @@ impl Host {
                     .and_modify(|facts| facts.chain = validity(pem.unwrap_or_default()));
             }
         }
-        for node in inventory
+        Ok(inventory)
+    }
+
+    /// The same with the providers' memory in use, for which an engine may take a second.
+    pub async fn measured_inventory(&self) -> Result<Inventory> {
+        let (mut inventory, snapshot) = (self.inventory().await?, self.snapshot().await?);
+        let providers = inventory
             .nodes
             .values_mut()
-            .filter(|node| !node.sockets.is_empty() || node.id == plugwire_model::gateway::NAME)
-        {
-            let running =
-                world.containers.iter().filter(|found| found.owner() == Some(&node.id) && found.state.is_up());
-            let asking: Vec<_> = running.map(|container| self.memory(container)).collect();
-            let used: Vec<_> = stream::iter(asking).buffered(8).try_collect().await?;
-            if let Some(value) = used.iter().copied().sum::<Option<u64>>().filter(|_| !used.is_empty()) {
-                node.memory = Measure::Measured { value, source: "the engine's container statistics".into() };
-            }
-        }
+            .filter(|node| !node.sockets.is_empty() || node.id == plugwire_model::gateway::NAME);
+        let measuring: Vec<_> = providers.map(|node| self.measure(node, &snapshot)).collect();
+        stream::iter(measuring).buffer_unordered(32).try_collect::<()>().await?;
         Ok(inventory)
+    }
+
+    async fn measure(&self, node: &mut Node, snapshot: &Snapshot) -> Result<()> {
+        let running =
+            snapshot.world.containers.iter().filter(|found| found.owner() == Some(&node.id) && found.state.is_up());
+        let asking: Vec<_> = running.map(|container| self.memory(container)).collect();
+        let used = futures_util::future::try_join_all(asking).await?;
+        if let Some(value) = used.iter().copied().sum::<Option<u64>>().filter(|_| !used.is_empty()) {
+            node.memory = Measure::Measured { value, source: "the engine's container statistics".into() };
+        }
+        Ok(())
     }
 
     /// A Swarm's manager does not know what its other nodes use.

@@ -42,7 +42,7 @@ impl Lookup for FootprintLookup {
         named.set("name", "new-app");
         let sketch = Sketch { app: known(location::address(&named)?)?, needs };
         let host = call.host(&state).await?;
-        let inventory = host.inventory().await?;
+        let inventory = host.measured_inventory().await?;
         state.set("json", json!(host.footprint(&inventory, Some(&sketch))?).to_string());
         state.set("inventory", json!(inventory).to_string());
         Ok(state)

@@ -164,3 +164,15 @@ fn a_container_removed_by_hand_leaves_no_login_behind() {
     stack.ws.destroy().ok();
     assert_eq!(anonymous(), 0);
 }
+
+#[test]
+fn a_check_that_failed_once_and_passes_now_is_no_drift() {
+    let stack = Stack::new(Cli::Tofu);
+    // Once `ready` is there, it fails once. The engine's next run is an interval later.
+    let check = "healthcheck: { test: 'test ! -e /tmp/ready || ! mkdir /tmp/failed', interval: 8s, retries: 1 }";
+    stack.deploy(&[&app("one", &files(&[("compose.yaml", &crate::files::idle(&[("web", check)]))]))]);
+    stack.sh("one-web-1", "touch /tmp/ready").ok();
+    let streak = || stack.bed.docker(&["inspect", "-f", "{{.State.Health.FailingStreak}}", "one-web-1"]);
+    plugwire_tests::eventually("the engine calls it unhealthy", std::time::Duration::from_secs(60), || streak() == "1");
+    stack.ws.assert_settled();
+}

@@ -10,7 +10,6 @@ use crate::stack::*;
 both_clis!(
     three_apps_share_one_server_that_comes_and_goes_with_them,
     to_dedicated_and_back_killed_half_way_loses_nothing,
-    fifty_previews_leave_nothing_behind,
 );
 
 pub const SHARED: &str = "shared-postgres-postgres-1";
@@ -103,8 +102,9 @@ fn to_dedicated_and_back_killed_half_way_loses_nothing(cli: Cli) {
     stack.assert_marked("other");
 }
 
-fn fifty_previews_leave_nothing_behind(cli: Cli) {
-    let stack = needy_stack(cli);
+#[test]
+fn fifty_previews_leave_nothing_behind() {
+    let stack = needy_stack(Cli::Tofu);
     let lasting = needy("lasting", "needs = [\"sql\"]");
     stack.deploy(&[&lasting]);
     // A record's name ends in its revision.

@@ -40,7 +40,8 @@ fn folder(ws: &Workspace, index: usize, case: &Case) -> String {
     let names =
         ["web", "api", "dns"].into_iter().filter(|name| *name == "web" || case.line.contains(&format!("{name}:")));
     let services: Vec<_> = names.map(|name| (name, "healthcheck: { test: 'true' }")).collect();
-    ws.write(format!("{index}/compose.yaml"), crate::files::idle(&services));
+    // Naming the case's vars keeps them from being reported as unused.
+    ws.write(format!("{index}/compose.yaml"), format!("# {:?}\n{}", case.line, crate::files::idle(&services)));
     for (name, text) in case.files() {
         ws.write(format!("{index}/{name}"), text.as_str().unwrap());
     }

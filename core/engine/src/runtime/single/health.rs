@@ -50,12 +50,8 @@ pub(super) async fn watch(
             }
             Some(Status::RUNNING) if !expected.is_job => match check {
                 None => steady.1.elapsed() >= if count == 0 { WATCH } else { 3 * WATCH },
-                Some((command, limit)) => {
-                    let hung = || Ok(Exit { code: -1, output: "It timed out.".into() });
-                    let no_env = BTreeMap::new();
-                    let checking =
-                        async { timeout(limit, docker.exec(id, &command, &no_env)).await.unwrap_or_else(|_| hung()) };
-                    let passed = last_check.insert(control.guard(checking).await?).is_success();
+                Some(check) => {
+                    let passed = last_check.insert(control.guard(run_check(docker, id, check)).await?).is_success();
                     if !passed && state.health.and_then(|health| health.status) == Some(HealthStatusEnum::UNHEALTHY) {
                         return Ok(Verdict::Failed("is unhealthy".into()));
                     }
@@ -68,6 +64,23 @@ pub(super) async fn watch(
             return Ok(Verdict::Ready(fingerprint(&found)));
         }
         patience.again().await?;
+    }
+}
+
+async fn run_check(docker: &Docker, id: &str, (command, limit): (Vec<String>, Duration)) -> Result<Exit> {
+    let hung = |_| Ok(Exit { code: -1, output: "It timed out.".into() });
+    timeout(limit, docker.exec(id, &command, &BTreeMap::new())).await.unwrap_or_else(hung)
+}
+
+/// Checks also fail while the engine is busy, so one is run again before the container is restarted for it.
+pub(super) async fn is_failing(docker: &Docker, id: &str, found: &ContainerInspectResponse) -> Result<bool> {
+    let state = found.state.as_ref();
+    let health = state.and_then(|state| state.health.as_ref());
+    let has_failed =
+        health.is_some_and(|it| it.status == Some(HealthStatusEnum::UNHEALTHY) && it.failing_streak > Some(0));
+    match check_command(found).filter(|_| has_failed && state.and_then(|state| state.status) == Some(Status::RUNNING)) {
+        Some(check) => Ok(!run_check(docker, id, check).await?.is_success()),
+        None => Ok(has_failed),
     }
 }
 

@@ -40,7 +40,7 @@ impl Single {
 
     async fn closer(&self, id: &str) -> Result<Option<(String, Closer)>> {
         let Some(found) = self.docker.inspect(id).await? else { return Ok(None) };
-        let is_failing = found.state.as_ref().and_then(|state| state.health.as_ref()?.failing_streak) > Some(0);
+        let is_failing = health::is_failing(&self.docker, id, &found).await?;
         let fingerprint = health::fingerprint(&found);
         Ok(Some((
             id.into(),
