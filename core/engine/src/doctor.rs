@@ -35,11 +35,15 @@ fn support(holds: bool) -> Support {
     if holds { Support::Supported } else { Support::Unsupported }
 }
 
+fn in_one_line(errors: &Diagnostics) -> String {
+    errors.to_string().replace("\n  ", " ")
+}
+
 impl Finding {
     /// For a target that gave these errors instead of a connection.
     pub fn of_failure(errors: &Diagnostics) -> Self {
         let verdict = if errors.has(Code::EngineUnreachable) { Support::Unverifiable } else { Support::Unsupported };
-        finding("engine", verdict, errors.to_string().replace("\n  ", " "))
+        finding("engine", verdict, in_one_line(errors))
     }
 }
 
@@ -64,9 +68,7 @@ impl Host {
             rootless(&info),
         ];
         match self.snapshot().await {
-            Err(errors) => {
-                findings.push(finding("records", Support::Unsupported, errors.to_string().replace("\n  ", " ")))
-            }
+            Err(errors) => findings.push(finding("records", Support::Unsupported, in_one_line(&errors))),
             Ok(snapshot) => {
                 let world = &snapshot.world;
                 let lost = world.unrecorded(&world.records).count();

@@ -55,7 +55,7 @@ impl Host {
         let running =
             snapshot.world.containers.iter().filter(|found| found.owner() == Some(&node.id) && found.state.is_up());
         let asking: Vec<_> = running.map(|container| self.memory(container)).collect();
-        let used = futures_util::future::try_join_all(asking).await?;
+        let used: Vec<_> = stream::iter(asking).buffered(8).try_collect().await?;
         if let Some(value) = used.iter().copied().sum::<Option<u64>>().filter(|_| !used.is_empty()) {
             node.memory = Measure::Measured { value, source: "the engine's container statistics".into() };
         }
