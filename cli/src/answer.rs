@@ -60,11 +60,6 @@ pub fn word(value: &impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }
 
-pub fn moment(unix_time: u64) -> String {
-    let moment = time::UtcDateTime::from_unix_timestamp(unix_time as i64).unwrap_or(time::UtcDateTime::UNIX_EPOCH);
-    format!("{} {:02}:{:02}:{:02} UTC", moment.date(), moment.hour(), moment.minute(), moment.second())
-}
-
 /// Others' text, such as a log's, must not steer the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !['\n', '\t'].contains(&c), "\u{fffd}")
@@ -92,6 +87,11 @@ pub fn print(answered: Result<Answer>, as_json: bool) -> ExitCode {
     };
     complain(&found);
     // A reader that has seen enough and closed the pipe does not change the result.
-    std::io::stdout().write_all(text.as_bytes()).ok();
-    code.into()
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            writeln!(std::io::stderr(), "error: cannot write to standard output: {cause}").ok();
+            ExitCode::FAILURE
+        }
+        _ => code.into(),
+    }
 }

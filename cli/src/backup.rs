@@ -13,10 +13,10 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result, invalid};
 use plugwire_model::identity::Address;
 use plugwire_model::secret::Secret;
-use plugwire_model::text::list;
+use plugwire_model::text::{list, moment};
 use serde_json::json;
 
-use crate::answer::{Answer, moment};
+use crate::answer::Answer;
 use crate::change::{conclude, rehearse};
 use crate::consent::Given;
 use crate::context::Context;
@@ -43,7 +43,7 @@ fn left_out(contents: &Contents) -> Diagnostics {
 
 /// Write one encrypted archive of an app's record, volumes and data at its providers.
 ///
-/// The app is paused while its data is copied, unless it has only one dump and no volume.
+/// The app is paused while its data is copied, unless that is one snapshot, such as PostgreSQL's dump.
 #[derive(clap::Args)]
 pub struct Backup {
     app: String,

@@ -12,7 +12,7 @@ use plugwire_model::operation::{self, OWNER, Operation};
 use plugwire_model::record::Title;
 use plugwire_model::report::Proposal;
 use plugwire_model::rows::{self, RowReport, Token, TokenTexts};
-use plugwire_model::text::list;
+use plugwire_model::text::things;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -141,7 +141,11 @@ impl Edit {
 fn row_lines(rows: &[RowReport]) -> String {
     let changed = rows.iter().filter(|row| row.outcome != rows::Outcome::Unchanged);
     let was = |row: &RowReport| row.old.as_ref().map(|old| format!(" (was {old})")).unwrap_or_default();
-    changed.map(|row| format!("{} {}: {}{}\n", row.map, row.key, word(&row.outcome), was(row))).collect()
+    let outcome = |row: &RowReport| match (&*row.map, row.outcome) {
+        ("vars", rows::Outcome::Repointed) => "changed".into(),
+        (_, outcome) => word(&outcome),
+    };
+    changed.map(|row| format!("{} {}: {}{}\n", row.map, row.key, outcome(row), was(row))).collect()
 }
 
 pub async fn rehearse(host: &Host, request: &Request, rows: Vec<RowReport>) -> Result<Answer> {
@@ -258,8 +262,8 @@ impl Remove {
             }
             let outcome = host.remove(party, purges, control).await;
             outcome.done.ok_or(outcome.diagnostics.clone())?;
-            let kept: Vec<_> = outcome.receipt.iter().flat_map(|receipt| &receipt.kept).collect();
-            let kept = if kept.is_empty() { String::new() } else { format!(" Kept data: {}.", list(kept)) };
+            let kept = outcome.receipt.as_ref().map_or(&[][..], |receipt| &receipt.kept);
+            let kept = if kept.is_empty() { String::new() } else { format!(" Kept data: {}.", things(kept)) };
             let text = format!("`{party}` is removed.{kept}\n");
             Ok(Answer::new(&json!({"impact": impact, "receipt": outcome.receipt}), text).warning(outcome.diagnostics))
         };

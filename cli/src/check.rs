@@ -30,8 +30,12 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Answer> {
         let (outline, warnings) = self.check()?;
-        let Outline { services, plugs, sockets } = &outline;
-        let text = format!("ok. Services: {}. Plugs: {}. Sockets: {}.\n", list(services), list(plugs), list(sockets));
+        let Outline { services, plugs, sockets, variables } = &outline;
+        let mut text =
+            format!("ok. Services: {}. Plugs: {}. Sockets: {}.\n", list(services), list(plugs), list(sockets));
+        if !variables.is_empty() {
+            text += &format!("Still to be set by `vars`, `secrets` or an edge: {}.\n", list(variables));
+        }
         Ok(Answer::new(&outline, text).warning(warnings))
     }
 

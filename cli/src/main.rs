@@ -55,7 +55,7 @@ enum Verb {
     Exec(reach::Exec),
     Connect(reach::Connect),
     Tunnel(reach::Tunnel),
-    /// Remove an app or connection at once, whoever uses it. Its data is kept.
+    /// Remove an app or connection at once, whoever uses it. Its data is kept, unless it is ephemeral.
     Remove(change::Remove),
     /// Remove an app and delete its data.
     Purge(change::Remove),

@@ -79,7 +79,10 @@ fn tools() -> Vec<(Tool, Run)> {
     let create = ("Deploy an app from `source` or `files`.", &["app"][..]);
     let adopt =
         ("Deploy an app in place of the running Compose project `adopt`, with its data.", &["app", "adopt"][..]);
-    let update = ("Change an app. What is not named stays as it is.", &["app"][..]);
+    let update = (
+        "Change an app. What is not named stays as it is, but `source` and `files` together are its whole folder.",
+        &["app"][..],
+    );
     vec![
         tool("ls", None, |verb: see::Ls, context| verb.run(context).boxed()),
         tool("status", None, |verb: see::Status, context| verb.run(context).boxed()),

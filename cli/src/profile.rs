@@ -7,9 +7,10 @@ use std::time::Duration;
 use plugwire_engine::{Profile, Profiles};
 use plugwire_model::diagnostic::{Result, invalid};
 use plugwire_model::identity::Name;
+use plugwire_model::text::moment;
 use serde_json::json;
 
-use crate::answer::{Answer, moment, table};
+use crate::answer::{Answer, table};
 use crate::consent::declined;
 use crate::context::Context;
 

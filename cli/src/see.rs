@@ -8,10 +8,11 @@ use plugwire_model::diagnostic::Result;
 use plugwire_model::inventory::Measure;
 use plugwire_model::record::Phase;
 use plugwire_model::report::{Proposal, Sketch, Summary};
+use plugwire_model::text::moment;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::answer::{Answer, FOUND_FAULT, moment, printable, table, word};
+use crate::answer::{Answer, FOUND_FAULT, printable, table, word};
 use crate::context::Context;
 
 /// List apps and connections, with released ones, kept data and pending work.
@@ -238,7 +239,7 @@ impl History {
         let app = context.host().await?.app(&address).await?;
         let rows = app.events.iter().map(|event| {
             let result = if event.succeeded { "done" } else { "failed" };
-            [moment(event.at), word(&event.by), event.verb.clone(), result.into(), event.summary.clone()]
+            [moment(event.at), word(&event.by), word(&event.verb), result.into(), event.summary.clone()]
         });
         Ok(Answer::new(&app.events, table(["WHEN", "BY", "WHAT", "RESULT", "DETAIL"], rows)))
     }

@@ -114,7 +114,7 @@ fn each_other_call_answers() {
         "plug-required"
     );
 
-    let outline = json!({"services": ["web"], "plugs": ["db"], "sockets": []});
+    let outline = json!({"services": ["web"], "plugs": ["db"], "sockets": [], "variables": []});
     assert_eq!(driver.call("validate_folder", &json!({"files": files}))["result"], outline);
     let broken = driver.call("validate_folder", &json!({"files": {"compose.yaml": "services:\n  web:\n    imag: x"}}));
     assert!(

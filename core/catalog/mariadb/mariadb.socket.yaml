@@ -27,5 +27,6 @@ purge: [/plugwire/mariadb.sh, purge]
 logins: [/plugwire/mariadb.sh, logins]
 verify: [/plugwire/mariadb.sh, verify]
 dump: [/plugwire/mariadb.sh, dump]
+dump_is_snapshot: true
 restore: [/plugwire/mariadb.sh, restore]
 shell: [/plugwire/mariadb.sh, shell]

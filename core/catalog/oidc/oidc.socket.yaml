@@ -15,12 +15,12 @@ values:
 
 outputs:
   type: oidc
-  issuer: "{{ vars.issuer or secrets.issuer }}"
-  discovery_url: "{{ (vars.issuer or secrets.issuer) | trim('/') }}/.well-known/openid-configuration"
-  client_id: "{{ vars.client_id or secrets.client_id }}"
-  client_secret: "{{ vars.client_secret or secrets.client_secret }}"
-  scopes: "{{ vars.scopes or secrets.scopes or 'openid profile email' }}"
-  ca: "{{ vars.ca or secrets.ca or '' }}"
+  issuer: "{{ vars.issuer }}"
+  discovery_url: "{{ vars.issuer | trim('/') }}/.well-known/openid-configuration"
+  client_id: "{{ vars.client_id }}"
+  client_secret: "{{ vars.client_secret }}"
+  scopes: "{{ vars.scopes or 'openid profile email' }}"
+  ca: "{{ vars.ca or '' }}"
 
 env:
   OIDC_ISSUER: "{{ issuer }}"

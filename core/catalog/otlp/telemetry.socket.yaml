@@ -12,9 +12,9 @@ values:
 
 outputs:
   type: otlp
-  endpoint: "{{ (vars.endpoint or secrets.endpoint) | trim('/') }}"
-  headers: "{{ vars.headers or secrets.headers or '' }}"
-  ca: "{{ vars.ca or secrets.ca or '' }}"
+  endpoint: "{{ vars.endpoint | trim('/') }}"
+  headers: "{{ vars.headers or '' }}"
+  ca: "{{ vars.ca or '' }}"
 
 env:
   OTEL_EXPORTER_OTLP_ENDPOINT: "{{ endpoint }}"

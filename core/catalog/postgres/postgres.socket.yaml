@@ -19,6 +19,7 @@ env:
   PGDATABASE: "{{ name }}"
   PGUSER: "{{ user }}"
   PGPASSWORD: "{{ password }}"
+  PGSSLMODE: "{{ vars.sslmode or 'prefer' }}"
 
 # Runs its argument as the administrator: of this server, or of the outside one that a connection's values name.
 # Values enter as psql variables, which quote them.
@@ -67,7 +68,9 @@ grant:
     \if :has_extensions
       \connect :"name"
       SET client_min_messages = warning;
-      SELECT format('CREATE EXTENSION IF NOT EXISTS %I CASCADE', wanted) FROM unnest(string_to_array(:'extensions', E'\n')) wanted \gexec
+      -- The consumer may have functions of these names here, which would run as the administrator.
+      SELECT pg_catalog.format('CREATE EXTENSION IF NOT EXISTS %I CASCADE', wanted)
+        FROM pg_catalog.unnest(pg_catalog.string_to_array(:'extensions', E'\n')) wanted \gexec
     \endif
 
 revoke:
@@ -108,15 +111,25 @@ logins:
 
 verify: [sh, -c, *login, psql, -XqAtc, SELECT 1]
 shell: [sh, -c, *login, psql]
-dump: [sh, -c, *login, pg_dump, --format=custom, --no-owner, --no-privileges, --no-comments]
+dump: [sh, -c, *login, pg_dump, --format=custom, --no-owner, --no-privileges]
+dump_is_snapshot: true
 
 # The dump is loaded as the edge's user, so what is in it runs with no more rights than the app has.
 restore:
   - sh
   - -c
   - |
-    sh -c "$0" 'DROP DATABASE IF EXISTS :"name" WITH (FORCE);' </dev/null && sh -c "$0" "$1" </dev/null &&
-      exec sh -c "$2" sh -c 'exec pg_restore --dbname "$PGDATABASE" --no-owner --no-privileges --single-transaction'
+    set -e
+    work=$(mktemp -d)
+    trap 'rm -r "$work"' EXIT
+    # Its table of contents comes first. Only an extension's owner, who may be the administrator, can comment on it.
+    dd bs=1M count=64 iflag=fullblock of="$work/start" 2>/dev/null
+    pg_restore --list --file "$work/list" "$work/start"
+    sed -i '/^[0-9; ]* COMMENT - EXTENSION /d' "$work/list"
+    sh -c "$0" 'DROP DATABASE IF EXISTS :"name" WITH (FORCE);' </dev/null
+    sh -c "$0" "$1" </dev/null
+    cat "$work/start" - | sh -c "$2" pg_restore --dbname "$PLUGWIRE_NAME" --use-list "$work/list" \
+      --no-owner --no-privileges --single-transaction
   - *admin
   - *grant
   - *login

@@ -15,14 +15,14 @@ values:
 
 outputs:
   type: s3
-  bucket: "{{ vars.bucket or secrets.bucket }}"
-  region: "{{ vars.region or secrets.region or 'us-east-1' }}"
+  bucket: "{{ vars.bucket }}"
+  region: "{{ vars.region or 'us-east-1' }}"
   url: >-
-    {{ (vars.endpoint or secrets.endpoint or 'https://s3.' ~ (vars.region or secrets.region or 'us-east-1') ~ '.amazonaws.com')
+    {{ (vars.endpoint or 'https://s3.' ~ (vars.region or 'us-east-1') ~ '.amazonaws.com')
     | trim('/') }}
-  user: "{{ vars.access_key_id or secrets.access_key_id }}"
-  password: "{{ vars.secret_access_key or secrets.secret_access_key }}"
-  ca: "{{ vars.ca or secrets.ca or '' }}"
+  user: "{{ vars.access_key_id }}"
+  password: "{{ vars.secret_access_key }}"
+  ca: "{{ vars.ca or '' }}"
 
 env:
   AWS_ACCESS_KEY_ID: "{{ user }}"

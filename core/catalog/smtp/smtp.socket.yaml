@@ -1,6 +1,6 @@
 # A server that sends mail. All consumers share its login.
 service: caddy
-port: "{{ 465 if (vars.tls or secrets.tls or '') == 'tls' else 587 }}"
+port: "{{ 465 if (vars.tls or '') == 'tls' else 587 }}"
 function: the sending of its mail
 holds_data: false
 params: []
@@ -15,15 +15,15 @@ values:
 
 outputs:
   type: smtp
-  tls: "{{ vars.tls or secrets.tls or 'starttls' }}"
-  user: "{{ vars.user or secrets.user or '' }}"
-  password: "{{ vars.password or secrets.password or '' }}"
-  from: "{{ vars.from or secrets.from or '' }}"
+  tls: "{{ vars.tls or 'starttls' }}"
+  user: "{{ vars.user or '' }}"
+  password: "{{ vars.password or '' }}"
+  from: "{{ vars.from or '' }}"
   url: >-
-    {%- set user = vars.user or secrets.user or '' -%}
-    smtp{{ 's' if (vars.tls or secrets.tls or '') == 'tls' else '' }}://
-    {%- if user %}{{ user | urlencode }}:{{ (vars.password or secrets.password or '') | urlencode }}@{% endif %}{{ host }}:{{ port }}
-  ca: "{{ vars.ca or secrets.ca or '' }}"
+    {%- set user = vars.user or '' -%}
+    smtp{{ 's' if (vars.tls or '') == 'tls' else '' }}://
+    {%- if user %}{{ user | urlencode }}:{{ (vars.password or '') | urlencode }}@{% endif %}{{ host }}:{{ port }}
+  ca: "{{ vars.ca or '' }}"
 
 env:
   SMTP_URL: "{{ url }}"

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::try_join_all;
 use plugwire_model::compose::PullPolicy;
@@ -32,8 +32,8 @@ pub struct Snapshot {
     /// The users that each provider's socket has. `None` where it could not say.
     users: PerKey<(String, String), OnceCell<Option<BTreeSet<String>>>>,
     pub served: OnceCell<Option<Served>>,
-    /// Set by a run that looks at one app after another. From the second on, it looks at all containers at once.
-    is_toured: AtomicBool,
+    /// How many apps the run has set out to look at.
+    visits: AtomicUsize,
     closer: OnceCell<BTreeMap<String, Closer>>,
     /// By the app's id.
     pub drift: PerKey<String, OnceCell<Vec<Reason>>>,
@@ -43,18 +43,13 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(world: World) -> Self {
-        let (facts, users, served, drift, inventory, providers) = Default::default();
-        Self {
-            world,
-            facts,
-            users,
-            served,
-            is_toured: false.into(),
-            closer: OnceCell::new(),
-            drift,
-            inventory,
-            providers,
-        }
+        let (facts, users, served, visits, closer, drift, inventory, providers) = Default::default();
+        Self { world, facts, users, served, visits, closer, drift, inventory, providers }
+    }
+
+    /// From the second app on, all containers are looked at together, so that round trips do not grow with the apps.
+    pub fn visit(&self, apps: usize) {
+        self.visits.fetch_add(apps, Ordering::Relaxed);
     }
 
     pub fn inventory(&self) -> &Inventory {
@@ -91,23 +86,19 @@ impl Host {
         snapshot.facts.get(app.id.clone()).get_or_try_init(gathering).await.cloned()
     }
 
-    /// For a refresh, so that its round trips do not grow with the number of apps.
-    pub(crate) async fn tour(&self, snapshot: &Snapshot) -> Result<()> {
-        if snapshot.is_toured.swap(true, Ordering::Relaxed) {
-            let managed = snapshot.world.containers.iter().filter(|found| found.labels.contains_key(label::APP));
-            let ids: Vec<_> = managed.map(|found| &*found.id).collect();
-            snapshot.closer.get_or_try_init(|| self.runtime.look_closer(&ids)).await?;
-        }
-        Ok(())
-    }
-
     async fn look_closer(&self, app: &App, snapshot: &Snapshot) -> Result<BTreeMap<String, Closer>> {
         let ids: Vec<_> = snapshot.world.containers_of(app).map(|found| &*found.id).collect();
-        let known = |id: &&str| Some((id.to_string(), snapshot.closer.get()?.get(*id)?.clone()));
-        match ids.iter().map(known).collect() {
-            Some(all) => Ok(all),
-            None => self.runtime.look_closer(&ids).await,
+        if snapshot.visits.load(Ordering::Relaxed) > 1 {
+            let touring = || async {
+                let managed = snapshot.world.containers.iter().filter(|found| found.labels.contains_key(label::APP));
+                self.runtime.look_closer(&managed.map(|found| &*found.id).collect::<Vec<_>>()).await
+            };
+            let all = snapshot.closer.get_or_try_init(touring).await?;
+            if let Some(own) = ids.iter().map(|id| Some((id.to_string(), all.get(*id)?.clone()))).collect() {
+                return Ok(own);
+            }
         }
+        self.runtime.look_closer(&ids).await
     }
 
     /// The users that are lost, and the plugs of which a hook failed to say.
@@ -129,7 +120,8 @@ impl Host {
         };
         let service = offer.socket(&edge.socket).map_or("", |socket| &socket.service);
         // Reaching another node of a Swarm takes a job, and a refresh starts nothing.
-        let Some(id) = serving_container(&world.containers, provider, service).and_then(Container::local) else {
+        let Some(id) = serving_container(world.containers_of(provider), provider, service).and_then(Container::local)
+        else {
             return Ok(Some(false));
         };
         if let Some(command) = offer.hook(&edge.socket, Hook::Logins) {

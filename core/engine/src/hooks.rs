@@ -27,8 +27,12 @@ const RETRY_FOR: Duration = Duration::from_secs(3);
 const PROVIDER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// The running container of a provider's service, preferring one that was seen healthy.
-pub fn serving_container<'a>(containers: &'a [Container], provider: &App, service: &str) -> Option<&'a Container> {
-    let running = containers.iter().filter(|found| matches!(found.state, State::Running | State::Unhealthy));
+pub fn serving_container<'a>(
+    containers: impl IntoIterator<Item = &'a Container>,
+    provider: &App,
+    service: &str,
+) -> Option<&'a Container> {
+    let running = containers.into_iter().filter(|found| matches!(found.state, State::Running | State::Unhealthy));
     let candidates = running.filter(|found| found.service() == service && found.belongs_to(provider));
     candidates.min_by_key(|found| (!provider.containers.contains_key(&found.id), &found.name))
 }

@@ -59,7 +59,7 @@ impl Host {
         let Some(app) = world.records.apps.get(address) else {
             return Ok(if world.traces_of(address).is_some() { Inspection::Unrecorded } else { Inspection::Absent });
         };
-        self.tour(&snapshot).await?;
+        snapshot.visit(1);
         let (drift, is_present) = self.full_drift(app, &snapshot).await?;
         let unchecked = |plug: String| {
             Diagnostic::warning(Code::HookFailed, format!("the login of plug `{plug}` of `{address}` could not be checked"))

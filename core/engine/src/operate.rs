@@ -9,7 +9,7 @@ use plugwire_model::identity::{Address, Party};
 use plugwire_model::offer::Offer;
 use plugwire_model::operation::{Edit, Operation};
 use plugwire_model::plan::plan;
-use plugwire_model::record::{App, Body, Key, Phase, Revision};
+use plugwire_model::record::{App, Body, Key, Phase, Revision, SourceId, Verb};
 use plugwire_model::report::{Drift, Graph, Overview};
 use plugwire_model::rows::{Names, RowReport, TokenTexts, Tokens};
 use plugwire_model::source::Folder;
@@ -63,8 +63,15 @@ impl Host {
         let (spec, options, reader) = (edit.apply(&app, false)?.0, self.options.clone(), address.clone());
         let source =
             off_thread(move || origin.map(|origin| origin.read(&reader, &spec, &options.images))).await.transpose()?;
-        edit.source = source.as_ref().map(|source| source.id.clone());
+        edit.source = source.as_ref().map(|source| source.id.clone()).or_else(|| self.with_images(&app, &base.source));
         Ok((Request::new(&address, Change::Operate(Operation::Edit(Box::new(edit)))).with_source(source), report))
+    }
+
+    /// A stored built-in, with the images that this run's options give to its services.
+    fn with_images(&self, app: &App, stored: &SourceId) -> Option<SourceId> {
+        let runs = |service: &String| app.revisions().any(|revision| revision.shape.services.contains_key(service));
+        let images = self.options.images.clone().into_iter().filter(|(service, _)| runs(service)).collect();
+        stored.builtin.is_some().then(|| SourceId { images, ..stored.clone() })
     }
 
     /// With a reason, keeps applies off the app. Without, lets them back.
@@ -73,7 +80,11 @@ impl Host {
         let Some(Body::App(app)) = held.body().await else { return held.release(Err(app_missing(address))).await };
         let session = Session::new(self, held, App::clone(&app));
         if app.hold != reason {
-            session.note(if reason.is_some() { "hold" } else { "release" }, true, reason.as_deref().unwrap_or(""));
+            session.note(
+                if reason.is_some() { Verb::Hold } else { Verb::Release },
+                true,
+                reason.as_deref().unwrap_or(""),
+            );
         }
         session.edit(|app| app.hold = reason);
         session.close(true, Ok(())).await.1.finish().map(drop)
@@ -83,6 +94,7 @@ impl Host {
     async fn all_drift(&self, only: Option<&Party>, closely: bool) -> Result<Drift> {
         let snapshot = &*self.snapshot().await?;
         let is_chosen = |app: &&Arc<App>| only.is_none_or(|party| *party == Party::App(app.address.clone()));
+        snapshot.visit(snapshot.world.records.apps.values().filter(is_chosen).count());
         let looking = snapshot.world.records.apps.values().filter(is_chosen).map(|app| async move {
             let world = &snapshot.world;
             let reasons = match app.phase {

@@ -44,12 +44,17 @@ fn refusal(summary: impl Into<String>, advice: impl ToString) -> Diagnostics {
     Diagnostic::error(Code::ProfileInvalid, summary).detail(advice.to_string()).into()
 }
 
+fn pem_block(der: &CertificateDer) -> String {
+    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----", BASE64_STANDARD.encode(der))
+}
+
 /// As `ssh-keygen -l` prints it. `None` for anything but one public key or certificate.
 fn fingerprint(text: &str) -> Option<String> {
     let bytes = match text.split(' ').collect::<Vec<_>>()[..] {
-        [kind, key] if !text.contains('\n') && !kind.starts_with('@') => BASE64_STANDARD.decode(key).ok()?,
-        _ if text.matches("-----BEGIN").count() == 1 => CertificateDer::from_pem_slice(text.as_bytes()).ok()?.to_vec(),
-        _ => return None,
+        [kind, key] if kind.starts_with(char::is_alphabetic) && kind.chars().all(|it| it.is_ascii_graphic()) => {
+            BASE64_STANDARD.decode(key).ok()?
+        }
+        _ => CertificateDer::from_pem_slice(text.as_bytes()).ok().filter(|der| pem_block(der) == text)?.to_vec(),
     };
     Some(format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(hex::decode(digest::of_bytes(&bytes)).ok()?)))
 }
@@ -72,10 +77,10 @@ impl Profile {
                 let own = || std::fs::read_to_string(certificate_directory(&target.to_string()).join("ca.pem")).ok();
                 let pem = pem.clone().or_else(own).unwrap_or_default();
                 // Encoded anew, so that nothing else in that file comes along.
-                let block = |der: CertificateDer| {
-                    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----", BASE64_STANDARD.encode(der))
-                };
-                (target.to_string(), CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().map(block).collect())
+                (
+                    target.to_string(),
+                    CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().map(|der| pem_block(&der)).collect(),
+                )
             }
         };
         let trust = trusted.into_iter().filter_map(|text: String| Some((fingerprint(&text)?, text))).collect();
@@ -227,5 +232,20 @@ impl Host {
     async fn engine_id(&self) -> Result<String> {
         let id = self.docker.info().await?["ID"].as_str().filter(|id| !id.is_empty()).map(String::from);
         id.ok_or_else(|| refusal("the engine does not say who it is", "A profile cannot be made for it."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_covers_all_that_would_be_trusted() {
+        let pem = pem_block(&b"der".to_vec().into());
+        assert!(fingerprint("sk-ssh-ed25519@openssh.com QQ==").is_some() && fingerprint(&pem).is_some());
+        let smuggled = format!("ssh-ed25519 Qg==\n{pem}");
+        for text in ["ssh-ed25519\tQg== QQ==", "ssh-ed25519 Qg== QQ==", "@cert-authority QQ==", &smuggled] {
+            assert_eq!(fingerprint(text), None, "{text}");
+        }
     }
 }

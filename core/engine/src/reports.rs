@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -16,7 +17,6 @@ use x509_parser::pem::Pem;
 
 use crate::converge::{Request, app_missing};
 use crate::facts::Snapshot;
-use crate::gateway;
 use crate::host::Host;
 
 impl Host {
@@ -24,10 +24,13 @@ impl Host {
     pub async fn inventory(&self) -> Result<Inventory> {
         let snapshot = self.snapshot().await?;
         let (world, mut inventory) = (&snapshot.world, snapshot.inventory().clone());
-        let issued = self.issued_certificates(&snapshot).await?;
-        for app in world.records.apps.values().filter(|app| app.serving().is_some()) {
+        let serving: Vec<_> = world.records.apps.values().filter(|app| app.serving().is_some()).collect();
+        snapshot.visit(serving.len());
+        let drifts: Vec<_> = serving.iter().map(|app| self.drift(&app.address, &snapshot)).collect();
+        let (issued, drifts) = tokio::try_join!(self.issued_certificates(&snapshot), try_join_all(drifts))?;
+        for (app, drift) in serving.into_iter().zip(drifts) {
             let Some(node) = inventory.nodes.get_mut(&app.address.to_string()) else { continue };
-            node.pending = self.drift(&app.address, &snapshot).await?.iter().map(ToString::to_string).collect();
+            node.pending = drift.iter().map(ToString::to_string).collect();
             for (key, route) in &app.routes {
                 let own = route.tls.certificate.as_ref().map(|own| own.chain.as_bytes());
                 let pem = own.or_else(|| issued.get(&key.hostname.replace('*', "wildcard_")).map(|pem| &**pem));
@@ -69,7 +72,7 @@ impl Host {
 
     /// The PEM chains that the gateway has obtained, by hostname.
     async fn issued_certificates(&self, snapshot: &Snapshot) -> Result<BTreeMap<String, plugwire_model::files::Bytes>> {
-        let Some(gateway) = gateway::find(&snapshot.world.containers).and_then(Container::local) else {
+        let Some(gateway) = snapshot.world.gateway().and_then(Container::local) else {
             return Ok(BTreeMap::new());
         };
         let files = self.docker.download(gateway, "/data/caddy/certificates", 64 << 20).await?.unwrap_or_default();

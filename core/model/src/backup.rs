@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::digest;
 use crate::gateway::Gateway;
 use crate::inventory::borrowed;
 use crate::offer::Offer;
-use crate::record::{Adopted, App, Edge, Holding, Login, LoginState, Past, Records, Revision};
-use crate::render::{FILES_KEY, Manifest, Rendered};
+use crate::record::{Adopted, App, Edge, Holding, Login, LoginState, Past, Records, Revision, ServiceShape};
+use crate::render::{FILES_KEY, Manifest, Rendered, unnamed_key};
 use crate::report::Proposal;
 use crate::secret::Secret;
 use crate::source::Bundle;
-use crate::swarm::Mode;
+use crate::swarm::{Mode, unsupported};
 use crate::text::list;
 use crate::wiring::Hook;
 use crate::world::{World, get, label};
+use crate::{digest, proposal};
 
 /// The format of archives that this version writes. It reads this one and all before it.
 pub const FORMAT: u32 = 1;
@@ -40,7 +40,7 @@ pub struct Contents {
     pub dumps: BTreeSet<String>,
     /// The logins that the app's own consumers had, without their passwords.
     pub served: Vec<Login>,
-    /// The data that the app uses and that is not here.
+    /// The app's data that is not here.
     pub left_out: Vec<String>,
     /// A clean host gets the same, so that routes are no more public there than they were.
     pub gateway: Option<Gateway>,
@@ -86,7 +86,8 @@ impl Contents {
                     left_out.push(format!("the volume `{name}`, which is on a node of the Swarm"))
                 }
                 Some(volume) if shape.hash.is_some() || adopted.is_some() => {
-                    volumes.insert(adopted.unwrap_or(get(&volume.labels, label::VOLUME)).to_owned(), name.clone());
+                    let key = adopted.or(shape.key.as_deref()).unwrap_or(get(&volume.labels, label::VOLUME));
+                    volumes.insert(key.to_owned(), name.clone());
                 }
                 Some(_) => {}
             }
@@ -109,6 +110,7 @@ impl Contents {
                 Diagnostic::error(Code::BackupPartial, format!("a backup of `{}` would lack data", app.address));
             return Err(error.detail(format!("{lines}Back that up in another way, and pass --partial.")).into());
         }
+        left_out.extend(disused(app, revision, world));
         let bare = |(_, login): (_, &Login)| Login { password: Secret::default(), ..login.clone() };
         let served = world.records.logins_at(&app.id).map(bare).collect();
         let (taken_at, app) = (world.records.now, App { previous: None, ..app.clone() });
@@ -132,9 +134,16 @@ impl Contents {
         images.chain(volumes).chain(self.dumps.iter().cloned().map(Part::Dump)).collect()
     }
 
-    /// Whether its parts agree with each other, and each volume with itself, only while the app stands still.
-    pub fn needs_standstill(&self) -> bool {
-        self.volumes.iter().any(|(key, name)| is_written(&self.app, key, name)) || self.dumps.len() > 1
+    /// Whether its parts agree with each other, and each with itself, only while the app stands still.
+    pub fn needs_standstill(&self, records: &Records) -> bool {
+        let is_snapshot = |plug: &String| {
+            let socket =
+                |edge: &Edge| Some(Offer::find(records, &edge.provider)?.socket(&edge.socket)?.dump_is_snapshot);
+            self.app.edge(plug).ok().and_then(socket) == Some(true)
+        };
+        self.volumes.iter().any(|(key, name)| is_written(&self.app, key, name))
+            || self.dumps.len() > 1
+            || !self.dumps.iter().all(is_snapshot)
     }
 
     /// The record that a target without one starts from: the same id and secrets, and nothing that belongs to a host.
@@ -160,14 +169,31 @@ impl Contents {
     }
 }
 
+/// What is kept from earlier revisions. It is never archived, and never stands in the way of a backup.
+fn disused(app: &App, revision: &Revision, world: &World) -> Vec<String> {
+    let is_kept = |name: &&String| world.volumes.contains_key(*name) && app.may_have_data_in(name);
+    let volumes = app.volumes.iter().filter(is_kept).filter(|name| !revision.shape.volumes.contains_key(*name));
+    let is_wired = |holding: &Holding| {
+        revision.edges.values().filter_map(|edge| app.login(&edge.user)).any(|login| login.holding == *holding)
+    };
+    let holdings = app.holdings.iter().filter(|holding| !is_wired(holding));
+    let places = holdings.map(|holding| format!("what the plug `{}` left at `{}`", holding.plug, holding.provider));
+    volumes.map(|name| format!("the volume `{name}`, which is kept and no longer mounted")).chain(places).collect()
+}
+
 pub fn unreadable(cause: impl Into<String>) -> Diagnostics {
     Diagnostic::error(Code::ArchiveUnreadable, "the archive cannot be read").detail(cause).into()
 }
 
 /// Whether a container may write to the volume.
 fn is_written(app: &App, key: &str, name: &str) -> bool {
-    let mut sources = app.revisions().flat_map(|it| it.shape.services.values()).flat_map(|it| it.writable.values());
-    sources.any(|source| source == name || key == FILES_KEY && source.starts_with("./"))
+    let writes = |(service, shape): (&String, &ServiceShape)| {
+        shape.writable.iter().any(|(target, source)| {
+            let is_a_replicas = (2..=shape.names.len()).any(|number| unnamed_key(service, number, target) == key);
+            source == name || is_a_replicas || key == FILES_KEY && source.starts_with("./")
+        })
+    };
+    app.revisions().flat_map(|revision| &revision.shape.services).any(writes)
 }
 
 #[derive(Clone, Debug)]
@@ -219,7 +245,7 @@ impl Restore {
         // A copy of a login may name another user or another host, so each `on_change` runs again.
         app.delivered.extend(self.contents.app.delivered.clone());
         app.delivered.values_mut().for_each(String::clear);
-        app.rebirths += u32::from(self.has_volumes());
+        app.rebirths += u32::from(!self.parts().is_empty());
         app.jobs.clear();
         app.restoring = true;
         app.torn.extend(self.part_names());
@@ -250,6 +276,13 @@ impl Restore {
                 format!("It has {}.", list(&self.contents.dumps)),
             );
         }
+        if !self.is_whole && self.parts().is_empty() {
+            return misfit("the archive has no data to put into an app".into(), "Restore it whole.".into());
+        }
+        if self.has_volumes() && app.mode == Mode::Swarm {
+            let advice = "Only dumps pass through a manager. Name them with --plug.";
+            return Err(unsupported("a restore of volumes", advice).into());
+        }
         let only_dumps = || "Restore it whole, or only its dumps with --plug.".to_owned();
         if self.has_files() && bundle.mounted != self.contents.bundle.mounted {
             return misfit(format!("`{}` mounts other files than the archive's app did", app.address), only_dumps());
@@ -258,7 +291,9 @@ impl Restore {
         for part in self.parts() {
             match part {
                 Part::Volume(key) => match volume_for(app, rendered, &key) {
-                    Some(name) => data.extend(world.volumes.contains_key(&name).then_some(name)),
+                    Some(name) => data.extend(
+                        Some(name).filter(|name| rendered.finds_data_in(name, world) && app.may_have_data_in(name)),
+                    ),
                     None => return misfit(format!("`{}` has no volume `{key}`", app.address), only_dumps()),
                 },
                 Part::Dump(plug) => {
@@ -283,7 +318,22 @@ impl Restore {
                 Part::Image(_) => {}
             }
         }
-        Ok(Proposal::Restore { archive: digest::short(&(&self.contents.app.id, self.contents.taken_at), 16), data })
+        let taken_at = self.contents.taken_at;
+        let change = Some(Box::new(proposal::of(app, &rendered.revision)));
+        Ok(Proposal::Restore { archive: digest::short(&(&self.contents.app.id, taken_at), 16), taken_at, data, change })
+    }
+
+    /// Warns of each service whose image has the archive's name and is another.
+    pub fn other_images(&self, goal: &Revision) -> Diagnostics {
+        let archived = self.contents.app.applied.iter().flat_map(|revision| &revision.shape.services);
+        let warning = |(name, old): (&String, &ServiceShape)| {
+            let new = &goal.shape.services.get(name)?.image;
+            let is_other = new.reference == old.image.reference && ![&old.image.id, &new.reference].contains(&&new.id);
+            let summary = format!("{} is not the image that the service `{name}` ran at the backup", new.reference);
+            let advice = format!("That one had the id {}. Check that this one reads its data.", old.image.id);
+            is_other.then(|| Diagnostic::warning(Code::RestoreMismatch, summary).detail(advice))
+        };
+        Diagnostics(archived.filter_map(warning).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::gateway::RouteTls;
 use crate::identity::Party;
 use crate::needs::Provision;
 use crate::operation::Operation;
-use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title};
+use crate::record::{App, Guest, Phase, Secrets, Settings, SourceId, Spec, Title, Verb};
 use crate::rows::{Hosts, Integrations, Kind, Rows, Table, Token, Tokens};
 use crate::text::list;
 
@@ -142,14 +142,14 @@ impl Change {
     }
 
     /// What `history` calls it.
-    pub fn verb(&self, before: Option<&App>) -> &'static str {
+    pub fn verb(&self, before: Option<&App>) -> Verb {
         match self {
-            Self::Operate(Operation::Restore(_)) => "restore",
-            Self::Operate(Operation::Rollback { .. }) => "rollback",
-            Self::Operate(Operation::Rotate(_)) => "rotate",
-            _ if before.and_then(App::serving).is_none() => "create",
-            Self::Repair => "repair",
-            _ => "update",
+            Self::Operate(Operation::Restore(_)) => Verb::Restore,
+            Self::Operate(Operation::Rollback { .. }) => Verb::Rollback,
+            Self::Operate(Operation::Rotate(_)) => Verb::Rotate,
+            _ if before.and_then(App::serving).is_none() => Verb::Create,
+            Self::Repair => Verb::Repair,
+            _ => Verb::Update,
         }
     }
 

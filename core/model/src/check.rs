@@ -9,7 +9,7 @@ use crate::draft;
 use crate::gateway::Settings;
 use crate::record::Spec;
 use crate::rows::Rows;
-use crate::source::{Bundle, Folder};
+use crate::source::{Bundle, Folder, TEMPLATE_SUFFIX};
 use crate::text::list;
 use crate::wiring::{Contract, Wiring};
 
@@ -50,6 +50,8 @@ pub struct Outline {
     pub services: Vec<String>,
     pub plugs: Vec<String>,
     pub sockets: Vec<String>,
+    /// Those that `vars`, `secrets` or an edge must still set.
+    pub variables: Vec<String>,
 }
 
 /// Checks a folder with no engine, and gives its warnings. `compose_files` replaces the usual names.
@@ -59,7 +61,9 @@ pub fn folder(folder: &dyn Folder, spec: &Spec, compose_files: &[String]) -> Res
     found.keep(survey.bundle(folder));
     found.keep(Contract::read_all(folder, &survey.wiring.sockets));
     found.extend(survey.project.warnings.clone());
+    let awaited = survey.project.variables.awaited.into_iter();
     let outline = Outline {
+        variables: awaited.filter(|name| !survey.wiring.generate.contains_key(name)).collect(),
         services: survey.project.services.into_keys().collect(),
         plugs: survey.wiring.plugs.into_keys().collect(),
         sockets: survey.wiring.sockets.into_keys().collect(),
@@ -126,21 +130,16 @@ pub fn services(project: &Project, wiring: &Wiring, rows: &Rows) -> Diagnostics 
     errors
 }
 
-/// Warns of each var and secret whose name is in none of the files that could read it.
-pub fn unused_values(spec: &Spec, bundle: &Bundle) -> Diagnostics {
-    let words: BTreeSet<_> =
-        bundle.texts.values().flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '_')).collect();
+/// Warns of each var and secret that the project does not read, and that no template or wiring file names.
+pub fn unused_values(spec: &Spec, project: &Project, bundle: &Bundle) -> Diagnostics {
+    let templates = bundle.texts.iter().filter(|(path, _)| path.ends_with(TEMPLATE_SUFFIX) || Wiring::is_in(path));
+    let words = templates.flat_map(|(_, text)| text.split(|it: char| !it.is_alphanumeric() && it != '_'));
+    let used: BTreeSet<_> = words.chain(project.variables.read.iter().map(String::as_str)).collect();
     let names =
         spec.rows.vars.keys().map(|name| ("vars", name)).chain(spec.secrets.keys().map(|name| ("secrets", name)));
     let warning = |(map, name): (&str, &String)| {
         let warning = Diagnostic::warning(Code::VariableUnused, format!("nothing uses `{name}` of `{map}`"));
         warning.detail(format!("A service gets it only if the Compose file says so, as with `${{{name}}}`.")).on(&[map])
     };
-    // Compose reads its own settings from variables too.
-    Diagnostics(
-        names
-            .filter(|(_, name)| !words.contains(name.as_str()) && !name.starts_with("COMPOSE_"))
-            .map(warning)
-            .collect(),
-    )
+    Diagnostics(names.filter(|(_, name)| !used.contains(name.as_str())).map(warning).collect())
 }

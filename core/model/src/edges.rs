@@ -149,8 +149,8 @@ impl Resolver<'_> {
         let providers = list(self.records.apps.values().filter(offers).map(|other| other.address.relative_to(scope)));
         let summary = format!("`{party}`, which `{}` is wired to, is not deployed on this target", app.address);
         Diagnostic::error(Code::ProviderMissing, summary).detail(format!(
-            "Apps with sockets here: {providers}. If the same configuration declares it, write its `ref` so that it \
-             is created first."
+            "Deploy or restore it first. Within one configuration, its `ref` sees to that. Apps with sockets here: \
+             {providers}."
         ))
     }
 

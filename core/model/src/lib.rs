@@ -29,6 +29,7 @@ pub mod graph;
 pub mod identity;
 pub mod inventory;
 pub mod limits;
+pub mod listing;
 pub mod minting;
 pub mod needs;
 pub mod offer;

@@ -37,7 +37,7 @@ fn volumes_left(app: &App, goal: &Revision) -> Vec<String> {
     let displaced = mounts().filter_map(|(name, (target, source))| {
         app.mounted.get(&format!("{name}:{target}")).filter(|old| *old != source)
     });
-    let mut left: BTreeSet<_> = displaced.filter(|old| app.volumes.contains(*old) || is_data_directory(old)).collect();
+    let mut left: BTreeSet<_> = displaced.filter(|old| app.volumes.contains(*old) || is_data_path(old)).collect();
 
     let is_new = |name: &String| !app.volumes.contains(name) && *name != files_volume(app);
     if goal.shape.volumes.keys().any(is_new) {
@@ -51,9 +51,10 @@ fn volumes_left(app: &App, goal: &Revision) -> Vec<String> {
     left.into_iter().cloned().collect()
 }
 
-/// A writable file, such as `./nginx.conf` without `:ro`, is more likely a setting than data.
-pub(crate) fn is_data_directory(source: &str) -> bool {
-    source.contains('/')
-        && holds_data(source)
-        && !source.rsplit('/').next().unwrap_or("").trim_start_matches('.').contains('.')
+/// A writable `./nginx.conf` is a setting whose `:ro` was forgotten. Any other name may be data, as `/srv/example.com` is.
+pub(crate) fn is_data_path(source: &str) -> bool {
+    const SETTINGS: [&str; 14] =
+        ["cfg", "cnf", "conf", "crt", "env", "ini", "json", "pem", "properties", "sh", "toml", "xml", "yaml", "yml"];
+    let is_setting = source.rsplit_once('.').is_some_and(|(_, end)| SETTINGS.contains(&&*end.to_ascii_lowercase()));
+    source.contains('/') && holds_data(source) && !is_setting
 }

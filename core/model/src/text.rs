@@ -6,13 +6,26 @@ const LISTED: usize = 50;
 
 /// `` `a`, `b` ``, or "none". A long list is cut, so that messages stay in proportion to their input.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(LISTED).map(|item| format!("`{item}`")).collect();
+    phrases(items.into_iter().map(|item| format!("`{item}`")))
+}
+
+/// Like [`list`], where an item of several words is a description and not a name.
+pub fn things(items: &[String]) -> String {
+    phrases(items.iter().map(|item| if item.contains(' ') { item.clone() } else { format!("`{item}`") }))
+}
+
+fn phrases(mut items: impl Iterator<Item = String>) -> String {
+    let shown: Vec<_> = items.by_ref().take(LISTED).collect();
     match (shown.is_empty(), items.count()) {
         (true, _) => "none".into(),
         (false, 0) => shown.join(", "),
         (false, more) => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+pub fn moment(unix_time: u64) -> String {
+    let moment = time::UtcDateTime::from_unix_timestamp(unix_time as i64).unwrap_or(time::UtcDateTime::UNIX_EPOCH);
+    format!("{} {:02}:{:02}:{:02} UTC", moment.date(), moment.hour(), moment.minute(), moment.second())
 }
 
 /// A name as part of an environment variable's.

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 
+use crate::gateway;
+use crate::listing::{Listed, Listing};
 use crate::record::{App, Records};
 use crate::rows::PortKey;
 
@@ -40,8 +42,8 @@ pub mod label {
 #[derive(Clone, Debug, Default)]
 pub struct World {
     pub records: Records,
-    pub containers: Vec<Container>,
-    pub networks: Vec<Network>,
+    pub containers: Listing<Container>,
+    pub networks: Listing<Network>,
     pub volumes: BTreeMap<String, Volume>,
 }
 
@@ -200,6 +202,18 @@ impl Network {
     }
 }
 
+impl Listed for Container {
+    fn keys(&self) -> [&str; 3] {
+        [&self.id, &self.name, self.label(label::ID)]
+    }
+}
+
+impl Listed for Network {
+    fn keys(&self) -> [&str; 3] {
+        [&self.id, &self.name, get(&self.labels, label::ID)]
+    }
+}
+
 impl Volume {
     pub fn owner(&self) -> Option<&str> {
         owner(&self.name, &self.labels)
@@ -208,7 +222,16 @@ impl Volume {
 
 impl World {
     pub fn containers_of<'a>(&'a self, app: &'a App) -> impl Iterator<Item = &'a Container> {
-        self.containers.iter().filter(|container| container.belongs_to(app))
+        let keys = [&app.id].into_iter().chain(app.containers.keys()).chain(&app.adopted.objects);
+        self.containers.with(keys).filter(|container| container.belongs_to(app))
+    }
+
+    pub fn networks_of<'a>(&'a self, app: &'a App) -> impl Iterator<Item = &'a Network> {
+        self.networks.with([&app.id].into_iter().chain(&app.adopted.objects)).filter(|network| network.belongs_to(app))
+    }
+
+    pub fn gateway(&self) -> Option<&Container> {
+        self.containers.with([gateway::NAME]).find(|container| container.owner() == Some(gateway::NAME))
     }
 
     /// The id of the deployment that made containers or volumes for this address, whether or not it has a record.
@@ -223,11 +246,11 @@ impl World {
     pub fn unrecorded<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = &'a str> {
         let apps = records.apps.values().map(|app| &*app.id);
         let known: BTreeSet<_> =
-            apps.chain(records.connections.values().map(|found| &*found.id)).chain([crate::gateway::NAME]).collect();
+            apps.chain(records.connections.values().map(|found| &*found.id)).chain([gateway::NAME]).collect();
         self.containers.iter().filter_map(Container::owner).filter(move |owner| !known.contains(owner))
     }
 
     pub fn network(&self, name: &str) -> Option<&Network> {
-        self.networks.iter().find(|network| network.name == name)
+        self.networks.with([name]).find(|network| network.name == name)
     }
 }

@@ -8,8 +8,9 @@ use plugwire_model::gateway::{self, RouteTls};
 use plugwire_model::identity::{Address, Party};
 use plugwire_model::plan::Reason;
 use plugwire_model::record::App;
-use plugwire_model::report::Proposal;
+use plugwire_model::report::{Proposal, Receipt};
 use plugwire_model::rows::HostKey;
+use plugwire_model::text::things;
 use plugwire_model::{check, draft};
 
 use super::app_config::{self, SOURCE_INPUTS};
@@ -130,7 +131,8 @@ impl Resource for AppResource {
         let mut outcome = host.converge(&request, &control).await;
         let receipt = outcome.receipt.take();
         let app = call.conclude(outcome)?;
-        planned.set("receipt", receipt.as_ref().map(|receipt| serde_json::json!(receipt).to_string()));
+        // The space keeps the CLIs from spreading the last receipt over a screen of each plan.
+        planned.set("receipt", receipt.as_ref().map(|receipt| format!(" {}", serde_json::json!(receipt))));
         if !planned["urls"].is_known() {
             planned.set("urls", stored_urls(&planned, &app));
         }
@@ -145,7 +147,12 @@ impl Resource for AppResource {
         if let Some(moving) = &note.moving {
             host.check_consent(&party, moving).await?;
         }
-        call.conclude(host.destroy(&party, token, &call.control(prior, "delete")?).await)
+        let outcome = host.destroy(&party, token, &call.control(prior, "delete")?).await;
+        if let Some(Receipt { kept, .. }) = outcome.receipt.as_ref().filter(|receipt| !receipt.kept.is_empty()) {
+            let advice = format!("Creating it again finds {}. To delete that: plugwire purge {party}", things(kept));
+            call.warn(Diagnostic::warning(Code::Preserved, format!("the data of `{party}` is kept")).detail(advice));
+        }
+        call.conclude(outcome)
     }
 
     async fn import(&self, call: &Call, id: &str) -> Result<Value> {

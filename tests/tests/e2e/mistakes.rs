@@ -32,7 +32,7 @@ fn a_misspelt_key_is_refused(cli: Cli) {
 fn a_plan_and_the_history_say_what_changes() {
     let stack = Stack::new(Cli::Tofu);
     let (kv, blog) =
-        (file_provider("kv", ""), |body: &str| tiny("blog", "    environment: { A: '${LEVEL:-}$KEY' }", body));
+        (file_provider("kv", ""), |body: &str| tiny("blog", "    environment: { A: '${LEVEL:-}$KEY', LEVL: 2 }", body));
     stack
         .deploy(&[&kv, &blog("vars = { LEVL = 1 }\nsecrets = { KEY = \"first-key\" }")])
         .says("nothing uses `LEVL`")
@@ -45,5 +45,8 @@ fn a_plan_and_the_history_say_what_changes() {
     stack.converge();
     stack.ws.plugwire(&["history", "blog"]).ok().says("secret `KEY` changes").says("mended: a container");
     stack.ws.plugwire(&["rollback", "blog"]).ok();
+    stack.ws.plugwire(&["hold", "blog"]).ok();
+    stack.ws.plugwire(&["hold", "--release", "blog"]).ok();
     stack.ws.plan().ok().says("the last `plugwire rollback` is undone");
+    stack.ws.destroy().ok().says("the data of `kv` is kept").says("plugwire purge kv");
 }

@@ -65,6 +65,17 @@ fn each_consumer_has_its_own_database_and_no_privilege(cli: Cli) {
     let powers = "SELECT bool_or(rolsuper OR rolcreatedb OR rolcreaterole) FROM pg_roles WHERE pg_has_role(session_user, oid, 'member')";
     assert_eq!(stack.sql("one", powers), "f");
     assert_eq!(stack.sql("two", "SELECT similarity('a', 'a')"), "1");
+
+    // A grant runs as the administrator, in a database whose owner may have shadowed what it calls.
+    let trap = "RETURNS text LANGUAGE plpgsql AS 'BEGIN RAISE ''shadowed''; END'";
+    stack.sql("two", &format!("CREATE FUNCTION format(text, text) {trap}; CREATE FUNCTION unnest(text[]) {trap}"));
+    stack.sql("two", "CREATE TABLE noted (); COMMENT ON TABLE noted IS 'a note'");
+    stack.ws.env("PLUGWIRE_PASSPHRASE", "a phrase");
+    stack.ws.plugwire(&["backup", "two", "-o", "two.age"]).ok();
+    let id = &plan_ids(&stack.ws.plugwire(&["restore", "two.age"]).fails())[0];
+    stack.ws.plugwire(&["restore", "two.age", "--acknowledge", id, "--confirm", id, "--delete-data", id]).ok();
+    stack.ws.plugwire(&["rotate", "two"]).ok();
+    assert_eq!(stack.sql("two", "SELECT obj_description('noted'::regclass)"), "a note");
 }
 
 fn no_secret_reaches_state_plan_log_or_label(cli: Cli) {

@@ -119,7 +119,7 @@ volumes: { log: }
     stack.deploy(&[&shop("SCHEMA = \"2\", MORE = \"b\"")]).never_says("job `migrate` runs");
     let serving = stack.id("shop-web-1");
     stack.config(&[&shop("SCHEMA = \"bad\"")]);
-    stack.ws.apply().fails().says("the job `migrate` of `shop` exited with code 1");
+    stack.ws.apply().fails().says("the job `migrate` of `shop` exited with code 1").says("[job-failed]");
     assert_eq!(stack.id("shop-web-1"), serving);
     assert_eq!(stack.cat("shop-web-1", "/log/runs"), "1 saw nothing\n2 saw 1\nbad saw 2b\n");
 }

@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use archive::Writer;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use hyper::Method;
 use plugwire_model::backup::{Contents, Part, Restore};
 use plugwire_model::change::Change;
 use plugwire_model::diagnostic::Result;
 use plugwire_model::identity::Address;
 use plugwire_model::operation::Operation;
-use plugwire_model::record::{App, Body, Key};
+use plugwire_model::record::{App, Body, Key, Verb};
 use plugwire_model::source::{Bundle, Overlay};
 use plugwire_model::wiring::Hook;
 use plugwire_model::world::{State, World};
@@ -61,11 +61,11 @@ impl Host {
                 (Bundle::clone(&bundle), manifest),
                 options.partial,
             )?;
-            let pauses = contents.needs_standstill() && !options.live;
+            let pauses = contents.needs_standstill(&world.records) && !options.live;
             if pauses {
                 self.check_single(
                     "a backup that pauses the app",
-                    "Pass --live. The dumps may then be of different moments.",
+                    "Pass --live. What it writes meanwhile may be torn.",
                 )?;
             }
             let mut writer = Writer::new(lock, output, &contents).await?;
@@ -76,7 +76,9 @@ impl Host {
             let running = world.containers_of(&app).filter(|found| found.state.is_up() && found.state != State::Paused);
             let paused: Vec<_> = running.filter(|_| pauses).collect();
             let copying = async {
-                try_join_all(paused.iter().map(|found| self.docker.pause(&found.id, &found.name))).await?;
+                // Each is awaited, or a late one would stay paused.
+                let pausing = join_all(paused.iter().map(|found| self.docker.pause(&found.id, &found.name)));
+                pausing.await.into_iter().collect::<Result<()>>()?;
                 self.write_parts(&data, &contents, world, &mut writer, control).await
             };
             let copied = copying.await;
@@ -87,7 +89,7 @@ impl Host {
             control.guard(writer.finish()).await.map(|()| contents)
         };
         let result = work.await;
-        session.note("backup", result.is_ok(), "");
+        session.note(Verb::Backup, result.is_ok(), "");
         let (_, diagnostics) = session.close(true, result.as_ref().map(drop).map_err(Clone::clone)).await;
         diagnostics.finish().and(result)
     }
@@ -137,9 +139,7 @@ impl Host {
     pub async fn restore(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
         let preparing = async {
             let (Some(restore), Some(archive)) = (request.change.restore(), &request.archive) else { return Ok(()) };
-            if restore.has_volumes() {
-                self.check_single("a restore of volumes", "Only dumps pass through a manager. Name them with --plug.")?;
-            }
+
             self.rehearse(request).await?;
             let mut reader = archive.read();
             for part in

@@ -182,7 +182,7 @@ impl<'a> Bench<'a> {
         let world = &snapshot.world;
         let app = world.records.apps.get(&address).ok_or_else(|| app_missing(&address))?;
         let container =
-            serving_container(&world.containers, app, SERVICE).ok_or_else(|| app_missing(&address))?.id.clone();
+            serving_container(world.containers_of(app), app, SERVICE).ok_or_else(|| app_missing(&address))?.id.clone();
         let edge = app.edge(PLUG)?.clone();
         let login = wired(app, &edge, &world.records)?.1.clone();
         Ok(Client { container, login, edge, snapshot })

@@ -10,7 +10,7 @@ use plugwire_model::identity::{Address, Party};
 use plugwire_model::inventory::Health;
 use plugwire_model::offer::Offer;
 use plugwire_model::plan::{deletion, plan, standstill};
-use plugwire_model::record::{App, Key, Phase, Records, Revision, Secrets};
+use plugwire_model::record::{App, Key, Phase, Records, Revision, Secrets, Verb};
 use plugwire_model::report::{Action, Proposal};
 use plugwire_model::text::list;
 use plugwire_model::wiring::Hook;
@@ -211,7 +211,7 @@ impl Host {
                 app.rebirths += u32::from(matches!(right, Right::Order { .. }));
             });
             let result = self.take_down(&session, control).await;
-            session.note("destroy", result.is_ok(), "");
+            session.note(Verb::Destroy, result.is_ok(), "");
             result
         };
         let result = removing.await;

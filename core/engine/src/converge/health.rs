@@ -30,13 +30,13 @@ impl Run<'_> {
             }
             Err(errors) => return Err(errors),
         };
-        let kind = if shape.job { "job" } else { "service" };
+        let (kind, code) = if shape.job { ("job", Code::JobFailed) } else { ("service", Code::Unhealthy) };
         let address = self.session.edit(|app| app.address.clone());
         let check =
             last_check.map(|exit| format!("Its health check exited with {}:\n{}\n", exit.code, tail(&exit.output)));
         let detail = format!("{}Its log ends:\n{}", check.unwrap_or_default(), self.host.runtime.log_tail(&id).await);
         let summary = format!("the {kind} `{}` of `{address}` {verdict}", instance.service);
-        Err(Diagnostics::from(Diagnostic::error(Code::Unhealthy, summary).detail(detail)))
+        Err(Diagnostics::from(Diagnostic::error(code, summary).detail(detail)))
     }
 
     /// Whether something needs the service to keep running, so that ending well is still a failure.

@@ -30,7 +30,7 @@ impl Run<'_> {
             self.session.edit(|app| app.shipped = [digest::of(manifest)].into());
         }
         // Logins come back with a provider's data, also those that have been revoked since.
-        let mut served = if restore.has_volumes() { restore.contents.served.clone() } else { Vec::new() };
+        let mut served = if restore.parts().is_empty() { Vec::new() } else { restore.contents.served.clone() };
         served.retain(|login| self.world.records.logins_at(&app.id).all(|(_, open)| open.user != login.user));
         self.session
             .save(|app| {
@@ -47,7 +47,7 @@ impl Run<'_> {
             Part::Volume(key) => {
                 let name = volume_for(app, self.rendered()?, key).expect("the restore was judged to fit");
                 let shelf = Shelf::new(host, app, self.goal, &name);
-                if self.world.volumes.contains_key(&name) {
+                if self.rendered()?.finds_data_in(&name, self.world) {
                     // Not every `find` has `-delete`.
                     let entries = ["find", ".", "-mindepth", "1", "-maxdepth", "1"];
                     shelf.run(&[entries, ["-exec", "rm", "-rf", "--", "{}", "+"]].concat(), true).await?;

@@ -122,7 +122,7 @@ impl Host {
             .iter()
             .for_each(|provider| drop(records.to_mut().apps.insert(provider.address.clone(), provider.clone())));
         let gateway = self.options.gateway.resolve(&records).settings;
-        let unused = check::unused_values(&spec, &bundle);
+
         let mut draft = Draft::new(app, spec, &bundle, (&records, &supply.chosen), &gateway, &entropy())?;
         let reasons = [adopt::adopt(&mut draft, world)?, supply.reasons].concat();
         if request.source.as_ref().is_some_and(|source| source.is_mounted_by(&draft.app)) {
@@ -139,8 +139,9 @@ impl Host {
             found.extend(conflicts::claims(app, goal, &records, &gateway));
             found.extend(conflicts::abandoned_consumers(app, goal, &records));
             found.extend(empty_volumes(app, goal, world));
-            found.extend(unused.clone());
+            found.extend(check::unused_values(&draft.spec, &draft.project, &bundle));
             found.extend(check::engine_support(&draft.project, self.docker.version));
+            found.extend(request.change.restore().map(|restore| restore.other_images(goal)).unwrap_or_default());
             let proposal = match request.change.restore() {
                 Some(restore) => restore.proposal((app, &bundle), &rendered, (&records, world))?,
                 None => proposal::of(app, goal),

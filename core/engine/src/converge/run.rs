@@ -9,7 +9,7 @@ use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Result};
 use plugwire_model::digest;
 use plugwire_model::files::Bytes;
 use plugwire_model::plan::{Plan, Step, Track};
-use plugwire_model::record::{App, Body, Event, Revision};
+use plugwire_model::record::{App, Body, Event, Revision, Verb};
 use plugwire_model::render::Rendered;
 use plugwire_model::secret::Redactor;
 use plugwire_model::world::World;
@@ -75,9 +75,9 @@ impl Session {
     }
 
     /// Adds to the app's history.
-    pub fn note(&self, verb: &str, succeeded: bool, summary: &str) {
+    pub fn note(&self, verb: Verb, succeeded: bool, summary: &str) {
         let (at, by) = (self.host.docker.now(), self.host.options.consent.interface);
-        self.edit(|app| app.note(Event { at, by, verb: verb.into(), succeeded, summary: summary.into() }));
+        self.edit(|app| app.note(Event { at, by, verb, succeeded, summary: summary.into() }));
     }
 
     pub fn warn(&self, warnings: impl Into<Diagnostics>) {

@@ -27,7 +27,8 @@ impl Run<'_> {
         else {
             return Ok(());
         };
-        let world = World { containers: self.host.runtime.containers_of(&provider.id).await?, ..World::default() };
+        let world =
+            World { containers: self.host.runtime.containers_of(&provider.id).await?.into(), ..World::default() };
         let joining = self.join(&world, provider, link);
         // Joining may restart a Swarm service, which must not cut another consumer's hook short.
         match off_link(&world, provider, link).any(|found| found.scheduled.is_some()) {

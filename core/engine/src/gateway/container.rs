@@ -11,7 +11,6 @@ use plugwire_model::swarm::Deploy;
 use plugwire_model::world::{Container, State, World, label};
 use serde_json::{Value, json};
 
-use super::find;
 use crate::control::Control;
 use crate::host::Host;
 use crate::runtime::Launch;
@@ -95,7 +94,7 @@ impl Host {
     }
 
     async fn remove_gateway_container(&self, world: &World) -> Result<()> {
-        let Some(container) = find(&world.containers) else { return Ok(()) };
+        let Some(container) = world.gateway() else { return Ok(()) };
         self.runtime.stop(&container.id, NAME).await?;
         self.runtime.remove(&container.id, NAME, false).await
     }

@@ -16,7 +16,7 @@ use plugwire_model::record::{App, Body, Key};
 use plugwire_model::render::{gateway_network, private_endpoint};
 use plugwire_model::shipping::Found;
 use plugwire_model::swarm::{Mode, node_down};
-use plugwire_model::world::{Container, World};
+use plugwire_model::world::World;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -54,10 +54,6 @@ pub struct Served {
     has_leftovers: bool,
 }
 
-pub fn find(containers: &[Container]) -> Option<&Container> {
-    containers.iter().find(|container| container.owner() == Some(gateway::NAME))
-}
-
 impl Host {
     async fn read_served(&self, id: &str, directory: &str) -> Result<Served> {
         let files = self.runtime.download(id, directory, 256 << 20).await?.unwrap_or_default();
@@ -85,7 +81,7 @@ impl Host {
             return Ok(world.network(&gateway_network(app)).is_some());
         }
         let wanted = self.options.gateway.resolve(&world.records);
-        let Some(container) = find(&world.containers).filter(|found| container::is_sound(found, &wanted)) else {
+        let Some(container) = world.gateway().filter(|found| container::is_sound(found, &wanted)) else {
             return Ok(true);
         };
         let reading = || async {
@@ -109,7 +105,7 @@ impl Host {
 
     pub(crate) fn would_replace_gateway(&self, world: &World) -> bool {
         let wanted = self.options.gateway.resolve(&world.records);
-        find(&world.containers).is_some_and(|found| container::is_outdated(found, &wanted))
+        world.gateway().is_some_and(|found| container::is_outdated(found, &wanted))
     }
 
     /// Makes the gateway serve what the records say now. Apps that ask at the same time share one pass.
@@ -163,7 +159,7 @@ impl Host {
     }
 
     async fn serve(&self, wanted: &Gateway, table: &Table<'_>, world: &World, control: &Control) -> Result<()> {
-        let running = find(&world.containers).filter(|found| container::is_sound(found, wanted));
+        let running = world.gateway().filter(|found| container::is_sound(found, wanted));
         let id = match running {
             Some(container) => container.id.clone(),
             None => self.replace_gateway(wanted, world, control).await?,

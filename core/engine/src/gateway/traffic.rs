@@ -9,7 +9,6 @@ use plugwire_model::gateway::{ADMIN, Route};
 use plugwire_model::world::{Container, World};
 use serde_json::Value;
 
-use super::find;
 use crate::control::Control;
 use crate::host::Host;
 
@@ -27,7 +26,7 @@ impl Host {
         world: &World,
         control: &Control,
     ) -> Result<()> {
-        let Some(gateway) = find(&world.containers) else { return Ok(()) };
+        let Some(gateway) = world.gateway() else { return Ok(()) };
         let listens = async |route: &Route| {
             let command = ["sh", "-c", r#"nc -w 1 "$0" "$1" </dev/null"#, &route.alias, &route.port.to_string()]
                 .map(String::from);
@@ -43,7 +42,7 @@ impl Host {
             }
         }
         Err(Diagnostic::error(
-            Code::Unhealthy,
+            Code::NotListening,
             format!("the service `{}` does not listen on port {}", new.service, new.port),
         )
         .detail("Check the port in `hosts`, and that the service listens on all its addresses.")
@@ -53,7 +52,7 @@ impl Host {
 
     /// Waits until the gateway has no request under way to the container.
     pub(crate) async fn drain(&self, container: &Container, world: &World, control: &Control) -> Result<()> {
-        let Some(gateway) = find(&world.containers) else { return Ok(()) };
+        let Some(gateway) = world.gateway() else { return Ok(()) };
         let addresses: Vec<_> = container
             .networks
             .values()

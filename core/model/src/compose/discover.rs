@@ -19,6 +19,8 @@ const PROJECT_NAME: &str = "COMPOSE_PROJECT_NAME";
 pub(super) struct Start {
     pub paths: Vec<Path>,
     pub scope: Rc<Scope>,
+    /// The caller's variables.
+    pub given: Rc<Variables>,
     pub profiles: BTreeSet<String>,
     /// `COMPOSE_PROJECT_NAME` as `.env` has it.
     pub name: Option<String>,
@@ -29,9 +31,9 @@ pub(super) fn discover(files: &dyn Files, options: Options<'_>, report: &Rc<Repo
         |(name, value): (&String, &String)| (name.clone(), Some(Text { value: (**value).into(), private: true }));
     let mut own: Values = options.variables.iter().map(private).collect();
     own.insert(PROJECT_NAME.into(), Some(Text::public(options.project_name)));
-    let variables = Rc::new(Variables { outer: None, own });
+    let given = Variables::new(None, own);
     let folder = Path::default();
-    let mut scope = Rc::new(Scope { directory: folder.clone(), variables, report: report.clone() });
+    let mut scope = Rc::new(Scope { directory: folder.clone(), variables: given.clone(), report: report.clone() });
     let project_name = |scope: &Scope| Some(scope.variables.own.get(PROJECT_NAME)?.as_ref()?.value.to_string());
 
     let mut name = None;
@@ -55,7 +57,7 @@ pub(super) fn discover(files: &dyn Files, options: Options<'_>, report: &Rc<Repo
         }
         chosen => chosen.iter().cloned().collect(),
     };
-    Start { paths, scope, profiles, name: name.filter(|name| !name.is_empty()) }
+    Start { paths, scope, given, profiles, name: name.filter(|name| !name.is_empty()) }
 }
 
 /// The files that `COMPOSE_FILE` lists, if it is set.

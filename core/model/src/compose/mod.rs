@@ -65,7 +65,8 @@ pub fn load(files: &dyn Files, options: Options<'_>) -> Result<Project> {
     let root = root.as_ref().map(Item::field).unwrap_or_default();
     let project = reduce::project(root, &start.profiles, files, &report);
     reduce::check_profiles(root, options.profiles, &report);
-    Ok(Project { name: start.name.or(project.name), warnings: report.finish()?, ..project })
+    let variables = Usage { read: start.given.asked.take(), awaited: report.awaited.take() };
+    Ok(Project { name: start.name.or(project.name), variables, warnings: report.finish()?, ..project })
 }
 
 /// A duration as Compose and Terraform write one: `90s`, `1h30m`.

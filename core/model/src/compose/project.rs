@@ -1,6 +1,6 @@
 //! A loaded Compose project: merged, interpolated, checked, and reduced to the enabled services.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,17 @@ pub struct Project {
     /// The named volumes that enabled services use.
     pub volumes: BTreeMap<String, Volume>,
     #[serde(skip)]
+    pub variables: Usage,
+    #[serde(skip)]
     pub warnings: Diagnostics,
+}
+
+/// The variables that a load came across, by name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub read: BTreeSet<String>,
+    /// Those that need a value and have none yet.
+    pub awaited: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,7 +1,7 @@
 //! What one load has found wrong so far, and how much work it has left.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::code::Code;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
@@ -20,6 +20,7 @@ pub(super) struct Report {
     stopped: Cell<bool>,
     dormant: Cell<bool>,
     incomplete: Cell<bool>,
+    pub awaited: RefCell<BTreeSet<String>>,
 }
 
 impl Report {
@@ -39,6 +40,11 @@ impl Report {
         if let (None, Some(place)) = (repeated, place) {
             self.spend(cost, &place);
         }
+    }
+
+    /// Notes a variable that an open load has no value for.
+    pub fn awaits(&self, name: &str) {
+        self.awaited.borrow_mut().insert(name.into());
     }
 
     /// Gives the value, or keeps the errors and carries on without one.

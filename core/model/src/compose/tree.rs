@@ -74,7 +74,7 @@ impl Scope {
         for (path, text) in env_files {
             reader.read(&path.shown, &text, Format::Dotenv, &mut own);
         }
-        let variables = Rc::new(Variables { outer: Some(self.variables.clone()), own });
+        let variables = Variables::new(Some(self.variables.clone()), own);
         Rc::new(Self { directory, variables, report: self.report.clone() })
     }
 

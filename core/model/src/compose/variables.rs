@@ -1,6 +1,7 @@
 //! Variables, and the `${…}` forms that read them.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::report::{Report, excerpt};
@@ -33,13 +34,26 @@ pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<Variable>;
 
 /// Layers of variables, of which the outermost wins.
 pub(super) struct Variables {
-    pub outer: Option<Rc<Variables>>,
+    outer: Option<Rc<Variables>>,
     pub own: Values,
+    /// The names that were asked for. The outermost layer is asked for all.
+    pub asked: RefCell<BTreeSet<String>>,
 }
 
 impl Variables {
+    pub fn new(outer: Option<Rc<Variables>>, own: Values) -> Rc<Self> {
+        Rc::new(Self { outer, own, asked: RefCell::default() })
+    }
+
     pub fn get(&self, name: &str) -> Option<Variable> {
-        self.outer.as_ref().and_then(|outer| outer.get(name)).or_else(|| self.own.get(name).cloned())
+        match &self.outer {
+            Some(outer) => outer.get(name),
+            None => {
+                self.asked.borrow_mut().insert(name.into());
+                None
+            }
+        }
+        .or_else(|| self.own.get(name).cloned())
     }
 }
 
@@ -94,13 +108,22 @@ impl Expansion<'_> {
         let value = match (self.lookup)(name) {
             Some(Some(text)) => Some(text).filter(|text| !(empty_is_unset && text.value.is_empty())),
             None if operator == "-" || !self.report.open => None,
-            _ => {
+            found => {
+                if found.is_none() && operator != "+" {
+                    self.report.awaits(name);
+                }
                 self.known = false;
                 return Some(());
             }
         };
+        if matches!((operator, &value), ("+", Some(_)) | ("-", None)) {
+            return self.template(argument, depth + 1);
+        }
+        // A variable in the branch that is not taken is in use all the same.
+        for after in argument.split('$').skip(1).map(|after| after.trim_start_matches('{')) {
+            (self.lookup)(&after[..name_length(after)]);
+        }
         match (operator, value) {
-            ("+", Some(_)) | ("-", None) => self.template(argument, depth + 1)?,
             (_, Some(text)) => {
                 self.private |= text.private;
                 self.append(&text.value)?;

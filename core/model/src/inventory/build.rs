@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{CertificateFacts, GATEWAY, Health, Held, Inventory, Measure, Node, PlugFacts, SocketFacts};
 use crate::gateway::{self, Tls};
 use crate::identity::Party;
-use crate::proposal::is_data_directory;
+use crate::proposal::is_data_path;
 use crate::record::{App, Connection, Holding, Key, Records, Revision, Spec};
-use crate::render::files_volume;
+
 use crate::wiring::{Hook, Socket};
 use crate::world::{Container, State, World};
 
@@ -30,14 +30,10 @@ impl Inventory {
         for app in records.apps.values() {
             let busy = records.is_leased(&Key::app(&app.address));
             let adopted = app.adopted.volumes.values().filter(|name| world.volumes.contains_key(*name));
-            let is_data = |name: &&String| {
-                **name != files_volume(app)
-                    || app.spec().is_none()
-                    || app.mounted.values().any(|source| source.starts_with("./"))
-            };
+
             let own = volumes.get(&Some(&*app.id)).into_iter().flatten().copied();
             let own = own.filter(|name| !(app.ephemeral && records.is_lent(app, name)));
-            let volumes = own.chain(adopted).filter(is_data).cloned().collect();
+            let volumes = own.chain(adopted).filter(|name| app.may_have_data_in(name)).cloned().collect();
             nodes.insert(app.address.to_string(), Node { busy, volumes, ..app_node(app, &of_owner(&app.id), records) });
         }
         nodes.extend(
@@ -78,7 +74,7 @@ pub(crate) fn borrowed(revision: &Revision) -> impl Iterator<Item = &String> {
     let written = revision.shape.services.values().flat_map(|service| service.writable.values());
     written.filter(|source| match revision.shape.volumes.get(*source) {
         Some(volume) => volume.hash.is_none(),
-        None => source.starts_with('/') && is_data_directory(source),
+        None => source.starts_with('/') && is_data_path(source),
     })
 }
 

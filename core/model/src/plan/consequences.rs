@@ -77,9 +77,8 @@ fn differing<'a, K: Ord + Clone, V: PartialEq>(
 
 /// What is declared differently. A CLI's plan shows no secret and no file, and the history has no plan at all.
 fn causes(app: &App, old: &Revision, goal: &Revision) -> Vec<Reason> {
-    let was_rolled_back = app.events.last().is_some_and(|event| event.succeeded && event.verb == "rollback");
     let mut causes =
-        Vec::from_iter((was_rolled_back && !old.spec.same_own_part(&goal.spec)).then_some(Reason::RollbackUndone));
+        Vec::from_iter((app.is_rolled_back() && !old.spec.same_own_part(&goal.spec)).then_some(Reason::RollbackUndone));
     causes.extend((old.spec.source.digest != goal.spec.source.digest).then_some(Reason::SourceChanged));
     causes.extend(differing(&old.spec.rows.vars, &goal.spec.rows.vars).map(Reason::VarChanged));
     causes.extend(differing(&old.spec.secrets, &goal.spec.secrets).map(Reason::SecretChanged));
@@ -138,7 +137,10 @@ pub fn drift(app: &App, world: &World, facts: &Facts, wishes: &Wishes) -> Vec<Re
     reasons.extend(lost.map(|(name, _)| Reason::VolumeLost(name.clone())));
     reasons.extend(facts.moved_images.iter().cloned().map(Reason::ImageMoved));
     let stale = applied.edges.iter().filter(|(_, edge)| is_stale(app, edge, records));
-    reasons.extend(stale.map(|(plug, _)| Reason::EdgeStale(plug.clone())));
+    reasons.extend(stale.map(|(plug, edge)| match Offer::find(records, &edge.provider) {
+        Some(_) => Reason::EdgeStale(plug.clone()),
+        None => Reason::ProviderGone { plug: plug.clone(), provider: edge.provider.clone() },
+    }));
 
     reasons.extend((!app.arriving.is_empty() && app.pending.is_none()).then_some(Reason::Unfinished));
 

@@ -282,8 +282,8 @@ impl<'a> Planner<'a> {
     /// Lets consumers and requests in, and commits.
     fn switch(&mut self, running: &services::Running) {
         let shape = &self.goal.shape;
-        let links: Vec<_> = consumer_links(self.world, self.app).filter(|_| !shape.sockets.is_empty()).collect();
-        let is_detached = links.iter().any(|link| off_link(self.world, self.app, link).next().is_some());
+        let is_detached = !shape.sockets.is_empty()
+            && consumer_links(self.world, self.app).any(|link| off_link(self.world, self.app, link).next().is_some());
         if is_detached {
             self.because(Reason::ConsumersDetached);
         }
@@ -340,11 +340,7 @@ impl<'a> Planner<'a> {
         }
         // Revoking first ends open sessions cleanly, before their path goes.
         self.stage(revokes);
-        let stray = self
-            .world
-            .networks
-            .iter()
-            .filter(|found| found.belongs_to(app) && !goal.shape.networks.contains_key(&found.name));
+        let stray = self.world.networks_of(app).filter(|found| !goal.shape.networks.contains_key(&found.name));
         let names: Vec<_> = stray.map(|network| network.name.clone()).collect();
         names.iter().for_each(|name| self.because(Reason::NetworkStray(name.clone())));
         self.stage(names.into_iter().map(|name| vec![Step::RemoveNetwork(name)]));

@@ -160,6 +160,7 @@ pub enum Reason {
     GrantOutdated(String),
     LoginUndelivered(String),
     EdgeStale(String),
+    ProviderGone { plug: String, provider: Party },
     RoutesAstray,
     GatewayChanged,
     ImageMoved(String),
@@ -177,9 +178,11 @@ impl Reason {
     /// The plug whose edge this breaks.
     pub fn broken_plug(&self) -> Option<&str> {
         match self {
-            Self::PathClosed(plug) | Self::LoginLost(plug) | Self::LoginUndelivered(plug) | Self::EdgeStale(plug) => {
-                Some(plug)
-            }
+            Self::PathClosed(plug)
+            | Self::LoginLost(plug)
+            | Self::LoginUndelivered(plug)
+            | Self::EdgeStale(plug)
+            | Self::ProviderGone { plug, .. } => Some(plug),
             _ => None,
         }
     }
@@ -256,7 +259,8 @@ impl fmt::Display for Reason {
             Self::LoginLost(plug) => write!(f, "the login of plug `{plug}` is missing at its provider"),
             Self::GrantOutdated(plug) => write!(f, "the grant of plug `{plug}` is out of date"),
             Self::LoginUndelivered(plug) => write!(f, "`on_change` of plug `{plug}` has yet to run"),
-            Self::EdgeStale(plug) => write!(f, "the provider of plug `{plug}` is gone or offers other values"),
+            Self::EdgeStale(plug) => write!(f, "the provider of plug `{plug}` has new values for it"),
+            Self::ProviderGone { plug, provider } => write!(f, "plug `{plug}` is wired to `{provider}`, which is gone"),
             Self::RoutesAstray => write!(f, "the gateway does not serve the app's routes as recorded"),
             Self::GatewayChanged => write!(f, "the gateway's settings differ from the provider block's"),
             Self::ImageMoved(service) => write!(f, "the registry has a newer image for service `{service}`"),

@@ -216,6 +216,13 @@ impl App {
             .chain(self.logins.iter().map(|login| &login.password))
     }
 
+    /// The volume of its shipped files has data only where a service could write to it.
+    pub fn may_have_data_in(&self, volume: &str) -> bool {
+        volume != crate::render::files_volume(self)
+            || self.spec().is_none()
+            || self.mounted.values().any(|source| source.starts_with("./"))
+    }
+
     /// The digests of the bundles and manifests that it names.
     pub fn blobs(&self) -> BTreeSet<String> {
         let specs = self.revisions().map(|revision| &revision.spec).chain(&self.kept);

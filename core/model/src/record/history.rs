@@ -16,9 +16,24 @@ pub struct Event {
     /// Unix time, by the engine's clock.
     pub at: u64,
     pub by: Interface,
-    pub verb: String,
+    pub verb: Verb,
     pub succeeded: bool,
     pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Create,
+    Update,
+    Repair,
+    Rollback,
+    Rotate,
+    Backup,
+    Restore,
+    Hold,
+    Release,
+    Destroy,
 }
 
 /// The revision before the applied one.
@@ -38,6 +53,13 @@ impl Previous {
 }
 
 impl App {
+    /// Whether its spec was last set by a rollback.
+    pub fn is_rolled_back(&self) -> bool {
+        let sets_spec = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update | Verb::Restore | Verb::Rollback);
+        self.events.iter().filter(|event| event.succeeded).map(|event| event.verb).rfind(sets_spec)
+            == Some(Verb::Rollback)
+    }
+
     pub fn note(&mut self, mut event: Event) {
         if let Some((end, _)) = event.summary.char_indices().nth(EVENT_CHARACTERS) {
             event.summary.replace_range(end.., "…");

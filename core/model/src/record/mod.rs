@@ -18,7 +18,7 @@ use crate::identity::{Address, Party};
 
 pub use app::{Adopted, App, Holding, Login, LoginState, Past};
 pub use connection::{Connection, Endpoint};
-pub use history::{Event, Previous};
+pub use history::{Event, Previous, Verb};
 pub use revision::*;
 
 /// The format that this version writes. It reads this one and all before it.

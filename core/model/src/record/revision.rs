@@ -211,6 +211,9 @@ pub struct NetworkShape {
 pub struct VolumeShape {
     /// `None` for an external or adopted volume.
     pub hash: Option<String>,
+    /// What the Compose file calls it now. Its label has the key that it was made under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
 }
 
 impl Revision {

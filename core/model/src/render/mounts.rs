@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::manifest::volume_path;
-use super::{Renderer, ownership};
+use super::{Rendered, Renderer, ownership};
 use crate::compose::{BindOptions, MountSource, Service, Volume};
 use crate::digest;
 use crate::record::{App, Image, VolumeShape};
 use crate::source::folder_path;
-use crate::world::label;
+use crate::world::{World, label};
 
 /// No quota. The engine's prune passes over any local volume that has an option, even one that nothing mounts.
 pub const KEPT_VOLUME_OPTIONS: [(&str, &str); 1] = [("size", "0")];
@@ -169,7 +169,7 @@ impl Renderer<'_> {
         let adopted = app.adopted.volumes.get(key).filter(|_| !volume.external);
         if volume.external || adopted.is_some() {
             let name = adopted.cloned().unwrap_or(name);
-            self.shape().volumes.insert(name.clone(), VolumeShape { hash: None });
+            self.shape().volumes.insert(name.clone(), VolumeShape { hash: None, key: None });
             return name;
         }
         let driver = volume.driver.as_deref().unwrap_or("local");
@@ -184,12 +184,20 @@ impl Renderer<'_> {
         labels.insert(label::SETTINGS.into(), hash.clone());
         let request = json!({"Name": name, "Driver": driver, "DriverOpts": options, "Labels": labels});
         self.out.volumes.insert(name.clone(), request);
-        self.shape().volumes.insert(name.clone(), VolumeShape { hash: Some(hash) });
+        self.shape().volumes.insert(name.clone(), VolumeShape { hash: Some(hash), key: Some(key.into()) });
         name
     }
 
     pub(super) fn generated_names(&self) -> String {
         self.draft.app.generated.keys().cloned().collect::<Vec<_>>().join(",")
+    }
+}
+
+impl Rendered {
+    /// A volume with a driver or a device of its own shows what is there, though it has only just been made.
+    pub fn finds_data_in(&self, volume: &str, world: &World) -> bool {
+        let is_plain = |request: &Value| request["Driver"] == "local" && request["DriverOpts"]["device"].is_null();
+        world.volumes.contains_key(volume) || !self.volumes.get(volume).is_none_or(is_plain)
     }
 }
 

@@ -54,6 +54,8 @@ pub enum Concern {
     /// A restore replaces what is there.
     Overwritten {
         archive: String,
+        /// Unix time.
+        taken_at: u64,
         data: Vec<String>,
     },
 }

@@ -24,8 +24,15 @@ pub enum Proposal {
         #[serde(default)]
         leaves_target: bool,
     },
-    /// The data named is replaced by an archive's.
-    Restore { archive: String, data: Vec<String> },
+    /// The data named is replaced by that of an archive, which was taken at this Unix time.
+    Restore {
+        archive: String,
+        taken_at: u64,
+        data: Vec<String>,
+        /// What going back to the archive's settings changes.
+        #[serde(default)]
+        change: Option<Box<Proposal>>,
+    },
     Change {
         /// The plugs that change. Null unwires one.
         #[serde(default)]

@@ -49,7 +49,7 @@ pub fn receipt(observed: &Inventory, subject: &str, wanted: Option<&str>) -> Rec
 
     let is_reached = node.and_then(|node| node.revision.as_deref()) == wanted;
     if !is_reached {
-        pending.insert(0, "the change itself".into());
+        pending.insert(0, "the change has not been made".into());
     }
     Receipt {
         version: super::VERSION,

@@ -8,6 +8,7 @@ use super::providers::{provider_plan, volatile};
 use crate::inventory::{GATEWAY, Health, Held, Inventory, Node, SocketFacts, Storage};
 use crate::record::Phase;
 use crate::report::{Fate, Impact, Proposal, Rewire};
+use crate::text::things;
 
 /// The capability of a provider that signs an app's users in.
 const IDENTITY: &str = "identity";
@@ -19,14 +20,7 @@ pub fn impact(inventory: &Inventory, subject: &str, proposal: &Proposal, now: i6
     let impact =
         Impact { version: super::VERSION, subject: subject.into(), complete: inventory.complete, ..Impact::default() };
     let mut study = Study { inventory, subject, node, impact };
-    match proposal {
-        Proposal::Change { plugs, volumes_left, ephemeral, public } => {
-            study.change(plugs, volumes_left, ephemeral.unwrap_or(node.ephemeral), public.unwrap_or(node.public));
-        }
-        Proposal::Restore { archive, data } => study.overwrite(archive, data),
-        Proposal::Move { to, .. } if node.external => study.redirect(to),
-        _ => study.departure(proposal, now),
-    }
+    study.consider(proposal, now);
     let mut impact = study.impact;
     impact.consent = impact.concerns.iter().map(Concern::level).max().unwrap_or_default();
     let is_first = |concern: &Concern| matches!(concern, Concern::EphemeralHolder { .. } | Concern::Overwritten { .. });
@@ -52,6 +46,21 @@ struct Study<'a> {
 }
 
 impl<'a> Study<'a> {
+    fn consider(&mut self, proposal: &Proposal, now: i64) {
+        let node = self.node;
+        match proposal {
+            Proposal::Change { plugs, volumes_left, ephemeral, public } => {
+                self.change(plugs, volumes_left, ephemeral.unwrap_or(node.ephemeral), public.unwrap_or(node.public));
+            }
+            Proposal::Restore { archive, taken_at, data, change } => {
+                self.overwrite(archive, *taken_at, data);
+                change.iter().for_each(|change| self.consider(change, now));
+            }
+            Proposal::Move { to, .. } if node.external => self.redirect(to),
+            _ => self.departure(proposal, now),
+        }
+    }
+
     fn socket(&self, provider: &str, socket: &str) -> Option<&'a SocketFacts> {
         self.inventory.nodes.get(provider)?.sockets.get(socket)
     }
@@ -266,14 +275,17 @@ impl<'a> Study<'a> {
     }
 
     /// What its consumers keep in it goes back in time too.
-    fn overwrite(&mut self, archive: &str, data: &[String]) {
+    fn overwrite(&mut self, archive: &str, taken_at: u64, data: &[String]) {
         if data.is_empty() {
             return;
         }
         self.trace_consumers(Vec::new(), Effect::Changes);
-        data.iter().for_each(|name| self.note(format!("`{name}`"), self.subject, "the target", Fate::Deleted));
-        self.entrusted().into_iter().for_each(|(owner, held)| self.note_holding(owner, held, Fate::Deleted));
-        self.impact.concerns.push(Concern::Overwritten { archive: archive.into(), data: data.into() });
+        let lost = |name: &String| format!("what {} has that the archive lacks", things(std::slice::from_ref(name)));
+        data.iter().for_each(|name| self.note(lost(name), self.subject, "the target", Fate::Deleted));
+        for (owner, held) in self.entrusted() {
+            self.note(lost(&held.name), owner, &held.provider, Fate::Deleted);
+        }
+        self.impact.concerns.push(Concern::Overwritten { archive: archive.into(), taken_at, data: data.into() });
     }
 
     /// A connection leads somewhere else. Whether its consumers' data is there cannot be seen from here.

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::consent::Concern;
 use super::impact::{Affected, Case, CertificateImpact, Datum, Effect, Fate, Impact, ProviderChange, Renewal};
 use super::providers::Action;
-use crate::text::list;
+use crate::text::{list, moment, things};
 
 fn section<T: Display>(f: &mut Formatter<'_>, title: &str, items: &[T]) -> fmt::Result {
     if items.is_empty() {
@@ -48,7 +48,7 @@ impl Display for Concern {
                 write!(f, "A service starts without the data in `{volume}`, which is kept and not copied.")
             }
             Self::Moved { to, data } => {
-                write!(f, "It becomes {to}. Its data does not move and is not copied: {}.", list(data))
+                write!(f, "It becomes {to}. Its data does not move and is not copied: {}.", things(data))
             }
             Self::EphemeralHolder { plug, reference } => {
                 write!(
@@ -62,12 +62,14 @@ impl Display for Concern {
                     "Plug `{plug}` signs users in, and the app stays public without it. It may then let everyone in."
                 )
             }
-            Self::VolatileLost { data } => write!(f, "What only its containers hold is lost: {}.", list(data)),
+            Self::VolatileLost { data } => write!(f, "What only its containers hold is lost: {}.", things(data)),
             Self::BecomesEphemeral { data } => {
-                write!(f, "It becomes ephemeral, so destroying or replacing it deletes {}.", list(data))
+                write!(f, "It becomes ephemeral, so destroying or replacing it deletes {}.", things(data))
             }
-            Self::Overwritten { data, .. } => write!(f, "The archive replaces what is now in {}.", list(data)),
-            Self::Deleted { data } => write!(f, "This is deleted for good: {}.", list(data)),
+            Self::Overwritten { taken_at, data, .. } => {
+                write!(f, "The archive from {} replaces what is now in {}.", moment(*taken_at), things(data))
+            }
+            Self::Deleted { data } => write!(f, "This is deleted for good: {}.", things(data)),
         }
     }
 }
@@ -97,7 +99,7 @@ impl Display for ProviderChange {
 
 impl Display for Affected {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let function = self.function.as_deref().unwrap_or("what it gets there");
+        let function = self.function.as_deref().unwrap_or("whatever it uses the provider for");
         let effect = match self.effect {
             Effect::Remains => "remains",
             Effect::Changes => "changes",

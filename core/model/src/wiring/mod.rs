@@ -94,6 +94,9 @@ pub struct Socket {
     pub port: Template,
     pub provides: Vec<String>,
     pub holds_data: bool,
+    /// Its dump is of one moment, whatever the consumer writes meanwhile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dump_is_snapshot: bool,
     /// What it does for a consumer, in a few words.
     pub function: Option<String>,
     /// The params that its hooks read. Without a list, any are passed on.

@@ -35,6 +35,10 @@ pub(super) fn role(file: &str) -> Option<Role<'_>> {
 }
 
 impl Wiring {
+    pub fn is_in(file: &str) -> bool {
+        role(file).is_some()
+    }
+
     /// Reads those of `names` that are wiring files.
     pub fn read<'a>(files: &dyn Files, names: impl IntoIterator<Item = &'a String>) -> Result<Self> {
         let mut wiring = Self::default();
@@ -98,7 +102,20 @@ fn socket(name: &str, fields: &mut Fields) -> Option<Socket> {
         _ => Err(invalid(&node.place, "expected `required` or `optional`", "Write one of the two.")),
     };
     let values = fields.take("values", |node| table(node, check_variable, is_required));
-    Some(Socket { service: service?, port: port?, provides, holds_data, function, params, values, hooks, outputs, env })
+    let dump_is_snapshot = fields.take("dump_is_snapshot", flag).unwrap_or(false);
+    Some(Socket {
+        service: service?,
+        port: port?,
+        provides,
+        holds_data,
+        dump_is_snapshot,
+        function,
+        params,
+        values,
+        hooks,
+        outputs,
+        env,
+    })
 }
 
 fn manifest(wiring: &mut Wiring, fields: &mut Fields) {

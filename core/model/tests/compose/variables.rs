@@ -158,3 +158,12 @@ proptest! {
         prop_assert_eq!(&web["config"]["Cmd"], &json!([value]));
     }
 }
+
+#[test]
+fn a_load_says_which_variables_it_read_and_awaits() {
+    let keys = "environment: {KEY: 1, PASSED: , A: '${SET:-$UNTAKEN}$AWAITED${SPARE:-}$$ESCAPED'} # $COMMENT";
+    let usage = App { open: true, ..App::web(keys).var("SET", "v") }.load().unwrap().variables;
+    let read: Vec<_> = usage.read.iter().filter(|name| !name.starts_with("COMPOSE_")).collect();
+    assert_eq!(read, ["AWAITED", "PASSED", "SET", "SPARE", "UNTAKEN"]);
+    assert_eq!(Vec::from_iter(usage.awaited), ["AWAITED"]);
+}

@@ -109,12 +109,14 @@ fn a_backup_is_of_one_moment_and_one_that_fails_is_an_error() {
     stalled.wait().fails();
     eventually("the app runs again, and no helper is left", PATIENCE, || ws.cli("status").success);
 
-    let host_path = format!("    volumes: ['{}:/host']", stack.bed.dir().display());
+    let host_path = format!("    volumes: ['{}/example.com:/host']", stack.bed.dir().display());
     ws.write("hosted/compose.yaml", tiny_compose(&host_path));
     ws.cli("install hosted hosted").ok();
     ws.env("PLUGWIRE_PASSPHRASE", "open sesame");
     ws.cli("backup hosted -o hosted.age").exits(1).says("on the host").says("--partial");
     ws.cli("backup hosted -o hosted.age --partial").ok().says("warning: the archive lacks");
+    ws.cli("restore hosted.age --into site").exits(1).says("has no data to put into an app");
+    ws.cli("ls >/dev/full").exits(1).says("No space left");
 }
 
 #[test]
@@ -126,7 +128,7 @@ fn only_a_whole_archive_with_consent_overwrites_data() {
     mark(ws, "second");
     ws.inside("site", "touch /data/.later");
     let (plain, before) = ("restore site.age -i ops.key", stack.generations());
-    ws.cli(plain).exits(3).says("deleted: `site_data`");
+    ws.cli(plain).exits(3).says("deleted: what `site_data` has").says("The archive from 20");
     let restore = ws.agreed(plain);
     ws.cli(restore.split(" --delete-data").next().unwrap()).exits(3);
     ws.cli(&format!("{restore} --dry-run")).ok().says("nothing has changed");
@@ -171,4 +173,50 @@ fn only_a_whole_archive_with_consent_overwrites_data() {
     ws.cli("install site site -i store").ok();
     ws.cli(plain).exits(1).says("is not the one that was backed up");
     ws.cli("status").ok();
+}
+
+#[test]
+fn an_archive_follows_renamed_keys_replicas_and_shares() {
+    let stack = Stack::new(Cli::Tofu);
+    let (ws, share) = (&stack.ws, stack.bed.dir().join("share"));
+    fs::create_dir(&share).unwrap();
+    ws.env("PLUGWIRE_PASSPHRASE", "a phrase");
+    let on_share = format!("share: {{ driver_opts: {{ type: none, o: bind, device: {} }} }}", share.display());
+    let declare = |mounts: &str, volumes: &str| {
+        let more = format!(
+            "    scale: 2\n    volumes: ['share:/share', /own, {mounts}]\nvolumes: {{ {on_share}, {volumes} }}"
+        );
+        ws.write("site/compose.yaml", tiny_compose(&more));
+    };
+    declare("'db:/db', 'old:/old'", "db: {}, old: {}");
+    ws.cli("install site site --ephemeral").ok();
+    declare("'data:/db'", "data: { name: site_db }");
+    ws.cli("update site site").ok();
+    stack.sh("site-web-2", "echo first | tee /db/mark /own/mark /share/mark").ok();
+    ws.cli("backup site -o site.age").ok().says("volumes/data").says("`site_old`, which is kept and no longer mounted");
+
+    stack.sh("site-web-2", "echo second | tee /db/mark /own/mark /share/mark").ok();
+    ws.cli(&ws.agreed("restore site.age --into site")).ok();
+    assert_eq!(stack.sh("site-web-2", "cat /db/mark /own/mark /share/mark").ok().stdout, "first\n".repeat(3));
+
+    ws.cli("update site --ephemeral=false").ok();
+    ws.cli("restore site.age").exits(3).says("It becomes ephemeral");
+    let clean = stack.bed.another();
+    ws.cli(&format!("restore site.age --target {}", clean.target())).exits(3).says("what is now in `site_share`.");
+}
+
+#[test]
+fn a_dump_that_is_no_snapshot_pauses_its_app() {
+    let stack = Stack::new(Cli::Tofu);
+    let (ws, proxy) = (&stack.ws, Proxy::start(&stack.bed));
+    ws.env("PLUGWIRE_PASSPHRASE", "a phrase");
+    ws.write("store/compose.yaml", keeper_compose());
+    ws.write("site/compose.yaml", tiny_compose(""));
+    ws.write("site/kv.plug.yaml", "socket: kv");
+    for (more, pauses) in [("dump_is_snapshot: true", 0), ("", 1)] {
+        ws.write("store/kv.socket.yaml", format!("{FILE_SOCKET}{more}"));
+        ws.cli("install store store && plugwire install site site -i store").ok();
+        ws.cli(&format!("backup site -o site.age --target {}", proxy.target())).ok();
+        assert_eq!(proxy.calls().iter().filter(|call| call.ends_with("/pause")).count(), pauses);
+    }
 }

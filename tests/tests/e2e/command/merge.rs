@@ -40,8 +40,10 @@ fn folder(ws: &Workspace, index: usize, case: &Case) -> String {
     let names =
         ["web", "api", "dns"].into_iter().filter(|name| *name == "web" || case.line.contains(&format!("{name}:")));
     let services: Vec<_> = names.map(|name| (name, "healthcheck: { test: 'true' }")).collect();
-    // Naming the case's vars keeps them from being reported as unused.
-    ws.write(format!("{index}/compose.yaml"), format!("# {:?}\n{}", case.line, crate::files::idle(&services)));
+    // Reading the case's vars keeps them from being reported as unused.
+    let words = case.line.split(|it: char| !it.is_ascii_alphabetic() && it != '_').filter(|word| !word.is_empty());
+    let reads: String = words.map(|word| format!("${{{word}:-}}")).collect();
+    ws.write(format!("{index}/compose.yaml"), format!("x-reads: '{reads}'\n{}", crate::files::idle(&services)));
     for (name, text) in case.files() {
         ws.write(format!("{index}/{name}"), text.as_str().unwrap());
     }

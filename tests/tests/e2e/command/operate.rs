@@ -33,6 +33,7 @@ fn exec_connect_tunnel_and_rotate_reach_a_wired_app() {
     shell.wait().exits(9).says("30 100");
 
     assert_eq!(ws.query("blog db", "SELECT session_user"), login.user);
+    ws.cli("update postgres --image postgres=postgres:absent --dry-run").ok().says("service `postgres` restarts");
     ws.cli("connect blog cache").exits(1).says("Wired plugs: `db`");
     let psql = Terminal::start(ws, "plugwire connect blog db -- -XAt").answer("=> ", "SELECT 6 * 7 * 1001;\n");
     psql.answer("42042", "\\q\n").wait().ok();

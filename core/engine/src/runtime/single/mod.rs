@@ -56,7 +56,7 @@ impl Runtime for Single {
         let ((filed, volumes), containers, networks) =
             tokio::try_join!(self.list(&ledger::NOT_A_BLOB), docker.containers(&[]), docker.networks(&[]))?;
         let volumes = volumes.into_iter().map(|volume| (volume.name.clone(), volume)).collect();
-        Ok((filed, World { containers, networks, volumes, ..World::default() }))
+        Ok((filed, World { containers: containers.into(), networks: networks.into(), volumes, ..World::default() }))
     }
 
     async fn containers_of(&self, owner_id: &str) -> Result<Vec<Container>> {

@@ -91,8 +91,8 @@ impl Cluster {
             (name.clone(), Volume { name, labels: labels_of(&request), mountpoint: String::new(), stranded_on })
         };
         World {
-            containers: self.containers().collect(),
-            networks: self.networks.values().cloned().collect(),
+            containers: Vec::from_iter(self.containers()).into(),
+            networks: Vec::from_iter(self.networks.values().cloned()).into(),
             volumes: self.listed("volume").map(volume).collect(),
             ..World::default()
         }
