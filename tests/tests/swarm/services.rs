@@ -157,3 +157,45 @@ fn what_a_swarm_cannot_do_is_refused_by_name_at_plan() {
     stack.ws.env("DOCKER_HOST", stack.workers[0].target());
     stack.ws.plan().fails().says("is not the manager of a Swarm");
 }
+
+#[test]
+fn a_host_path_is_guarded_a_job_is_retried_and_a_failure_has_its_cause() {
+    let stack = Stack::new(Cli::Terraform);
+    let data = stack.bed.dir().join("data");
+    std::fs::create_dir(&data).unwrap();
+    let home = stack.bed.docker(&["info", "-f", "{{.Name}}"]);
+    let placed = format!(
+        "volumes: ['{}:/data'], deploy: {{ placement: {{ constraints: [node.hostname=={home}] }} }}",
+        data.display()
+    );
+    let store = |image: &str| {
+        let compose = format!(
+            "services:\n  db: {{ image: '{image}', init: true, command: [sleep, '999'], {placed} }}\n  \
+             seed: {{ image: 'busybox:1.37', restart: on-failure, command: [sh, -c, '! mkdir /data/tried'], {placed} }}"
+        );
+        let manifest = "{ jobs: [seed], preflight: { db: [sh, -c, 'ls /data; false'] } }";
+        app("store", &files(&[("compose.yaml", &compose), ("plugwire.yaml", manifest)]))
+    };
+    stack.deploy(&[&store("busybox:1.37")]);
+    assert!(stack.inspect("store-db-1", "{{.HostConfig.PortBindings}}").contains("9/udp"), "it has a latch");
+
+    let sick = r#"{ services: { web: { image: 'busybox:1.37', restart: 'no', command: [sh, -c, 'trap "exit 0" TERM; sleep 999 & wait'],
+        healthcheck: { test: 'false', interval: 1s, retries: 1 } } } }"#;
+    let (sick, mistyped) = (
+        app("sick", &files(&[("compose.yaml", sick)])),
+        tiny("typo", "    entrypoint: absent", "").replace("init: true", "init: false"),
+    );
+    stack.config(&[&store("caddy:2.11.2-alpine"), &sick, &mistyped]);
+    stack
+        .ws
+        .apply()
+        .fails()
+        .says("[image-refused]")
+        .says("tried")
+        .says("`sick` is unhealthy")
+        .says("executable file not found");
+
+    stack.bed.docker(&["node", "update", "--availability", "pause", &home]);
+    stack.config(&[&store("busybox:1.37"), &tiny("blog", "", "hosts = { \"blog.test\" = \"web\" }")]);
+    stack.ws.apply().fails().says("the gateway would settle on");
+}

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::digest;
 use crate::files::{self, Bytes};
 use crate::source::{Entry, subtree};
-use crate::swarm::{Deploy, Mode, unsupported};
+use crate::swarm::{Deploy, Mode, is_local, on_node, unsupported};
 
 /// A config or secret holds 500 KiB on Engine 20.10.
 const FILE_BYTES: u64 = 500_000;
@@ -110,10 +110,9 @@ impl Renderer<'_> {
         }))
     }
 
-    /// A host path holds other data on each node, so it is remembered as `//NODE/PATH`.
     pub(super) fn on_its_node(&self, service: &Service, source: String) -> String {
         let is_data = self.is_swarm() && source.starts_with('/') && crate::plan::holds_data(&source);
-        service.cluster.node().filter(|_| is_data).map_or(source.clone(), |node| format!("//{node}{source}"))
+        service.cluster.node().filter(|_| is_data).map_or(source.clone(), |node| on_node(node, &source))
     }
 
     fn check_mounts(&self, service: &Service, blueprint: &Blueprint) -> Result<()> {
@@ -125,7 +124,7 @@ impl Renderer<'_> {
         };
         for mount in &blueprint.mounts {
             let Backing::Volume { names, .. } = &mount.backing else { continue };
-            let is_local = self.out.volumes.get(&names[0]).is_some_and(crate::swarm::is_local);
+            let is_local = self.out.volumes.get(&names[0]).is_some_and(is_local);
             if service.cluster.global && is_local || service.replicas > 1 && !is_named(&mount.target) {
                 let advice = "Swarm does not bring a task back to its own data. Run one replica, or cover the path with `tmpfs`.";
                 return Err(unsupported(&format!("a volume of each task's own at `{}`", mount.target), advice).into());
@@ -146,28 +145,29 @@ impl Renderer<'_> {
         Ok(())
     }
 
-    /// Services that share a volume, directly or through others, must land on one node, whichever starts first.
+    /// Services that share a local volume, directly or through others, must land on one node, whichever starts first.
     pub(super) fn group_by_volumes(&mut self) {
+        let requests = &self.out.volumes;
+        let local = |blueprint: &Blueprint| -> BTreeSet<_> {
+            blueprint.volumes().filter(|name| requests.get(*name).is_some_and(is_local)).cloned().collect()
+        };
         let mut groups: Vec<(BTreeSet<String>, BTreeSet<String>)> = Vec::new();
         for blueprint in self.out.blueprints.values() {
             let Some(deploy) = &blueprint.deploy else { continue };
-            let mut own = (
-                BTreeSet::from_iter(blueprint.volumes().cloned()),
-                BTreeSet::from_iter(deploy.cluster.constraints.clone()),
-            );
-            for (volumes, constraints) in
-                groups.extract_if(.., |(volumes, _)| blueprint.volumes().any(|it| volumes.contains(it)))
-            {
-                own.0.extend(volumes);
-                own.1.extend(constraints);
+            let own = local(blueprint);
+            let mut group = (own.clone(), BTreeSet::from_iter(deploy.cluster.constraints.clone()));
+            for (volumes, constraints) in groups.extract_if(.., |(volumes, _)| !volumes.is_disjoint(&own)) {
+                group.0.extend(volumes);
+                group.1.extend(constraints);
             }
-            groups.push(own);
+            groups.push(group);
         }
         for blueprint in self.out.blueprints.values_mut() {
-            let group = groups.iter().find(|(volumes, _)| blueprint.volumes().any(|it| volumes.contains(it)));
-            if let Some((deploy, group)) = blueprint.deploy.as_mut().zip(group) {
-                (deploy.volumes, deploy.home) = group.clone();
-            }
+            let own = local(blueprint);
+            let Some(deploy) = &mut blueprint.deploy else { continue };
+            let group = groups.iter().find(|(volumes, _)| !volumes.is_disjoint(&own)).cloned();
+            (deploy.volumes, deploy.home) =
+                group.unwrap_or((own, deploy.cluster.constraints.iter().cloned().collect()));
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use refusals::{check_project, check_settings};
-pub use spec::{REPLICAS, STOPPED, environment, fingerprint, literal, service_spec};
+pub use spec::{REPLICAS, STOPPED, environment, fingerprint, keeps_data, literal, may_end, service_spec};
 
 use crate::code::Code;
 use crate::compose::Cluster;
@@ -72,6 +72,16 @@ pub fn fit(name: &str) -> String {
 pub fn is_local(volume: &Value) -> bool {
     let kind = volume["DriverOpts"]["type"].as_str().unwrap_or_default();
     volume["Driver"].as_str().is_none_or(|driver| driver == "local") && !["nfs", "nfs4", "cifs"].contains(&kind)
+}
+
+/// A host path holds other data on each node, so it is remembered as `//NODE/PATH`.
+pub fn on_node(node: &str, path: &str) -> String {
+    format!("//{node}{path}")
+}
+
+pub fn node_and_path(remembered: &str) -> Option<(&str, &str)> {
+    let rest = remembered.strip_prefix("//")?;
+    Some(rest.split_at(rest.find('/')?))
 }
 
 pub fn unsupported(what: &str, advice: &str) -> Diagnostic {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Deploy, fit};
+use super::{Deploy, fit, is_local};
 use crate::compose::parse_size;
 use crate::world::label;
 
@@ -84,6 +84,24 @@ pub fn environment(spec: &Value) -> Vec<String> {
     entries.map(|entry| entry.replace(BRACES.1, BRACES.0)).collect()
 }
 
+/// Whether its tasks have data that is on one node alone, in a volume or a host path.
+pub fn keeps_data(spec: &Value) -> bool {
+    let is_data = |mount: &Value| {
+        let driver = &mount["VolumeOptions"]["DriverConfig"];
+        match (mount["Type"].as_str(), mount["Source"].as_str()) {
+            (Some("volume"), _) => is_local(&json!({"Driver": driver["Name"], "DriverOpts": driver["Options"]})),
+            (Some("bind"), Some(path)) => mount["ReadOnly"] != true && crate::plan::holds_data(path),
+            _ => false,
+        }
+    };
+    spec["Mode"].get("Global").is_none() && items(&spec["TaskTemplate"]["ContainerSpec"]["Mounts"]).any(is_data)
+}
+
+/// Whether Swarm lets a task that has ended well rest.
+pub fn may_end(spec: &Value) -> bool {
+    spec["TaskTemplate"]["RestartPolicy"]["Condition"].as_str().is_some_and(|condition| condition != "any")
+}
+
 /// `None` for an option that a service's mount does not have.
 fn tmpfs(target: &str, options: &Value) -> Option<Value> {
     let mut settings = Map::new();
@@ -131,9 +149,9 @@ fn container_spec(request: &Value, image: &str) -> Value {
 fn restart_policy(policy: &Value, deploy: &Deploy) -> Value {
     // Only a policy that restarts a task also moves it off a lost node, so that is the default here.
     let condition = match policy["Name"].as_str() {
+        Some("on-failure") => "on-failure",
         _ if deploy.is_job => "none",
         Some("no") => "none",
-        Some("on-failure") => "on-failure",
         _ => "any",
     };
     let mut policy = json!({"Condition": condition, "MaxAttempts": policy["MaximumRetryCount"], "Delay": SECOND});

@@ -1,5 +1,6 @@
 //! Services that exist for one call. If a run dies, a later sweep removes them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -12,7 +13,7 @@ use super::services::{CALL_PATIENCE, NODE_PATIENCE};
 use super::standing::Task;
 use super::{Swarm, push, refused};
 use crate::control::Control;
-use crate::docker::{Exit, Kind, Object};
+use crate::docker::{Docker, Exit, Kind, Object};
 use crate::share::nonce;
 
 /// When it was made, by the manager's clock.
@@ -20,6 +21,31 @@ pub const ERRAND: &str = "plugwire.errand";
 /// Well past the time that any caller waits for one.
 const ABANDONED: Duration = Duration::from_secs(900);
 const SECRET_BYTES: usize = 500_000;
+
+/// What a call has made. It also goes when the caller gives up, or a hook could run after its change was undone.
+struct Made {
+    docker: Arc<Docker>,
+    objects: Vec<(Kind, String)>,
+}
+
+impl Made {
+    /// The latest first, since a secret cannot go before its service.
+    fn remove(&mut self) -> impl Future<Output = Result<()>> + use<> {
+        let (docker, objects) = (self.docker.clone(), std::mem::take(&mut self.objects));
+        async move {
+            for (kind, id) in objects.iter().rev() {
+                docker.delete(*kind, id).await?;
+            }
+            Ok(())
+        }
+    }
+}
+
+impl Drop for Made {
+    fn drop(&mut self) {
+        tokio::spawn(self.remove());
+    }
+}
 
 impl Swarm {
     /// The name and labels of something that is made for one call.
@@ -69,23 +95,22 @@ impl Swarm {
         input: &[u8],
         control: &Control,
     ) -> Result<Exit> {
-        let (mut secrets, mut service) = (Vec::new(), None);
+        let mut made = Made { docker: self.docker.clone(), objects: Vec::new() };
         let running = async {
             for (index, piece) in input.chunks(SECRET_BYTES).enumerate() {
                 let mut spec = self.errand_spec();
                 spec["Data"] = BASE64_STANDARD.encode(piece).into();
-                secrets.extend(self.docker.create(Kind::Secret, &spec, None).await?);
+                let id = self.docker.create(Kind::Secret, &spec, None).await?;
+                made.objects.extend(id.clone().map(|id| (Kind::Secret, id)));
                 let file = json!({"Name": format!("input.{index:04}"), "UID": "0", "GID": "0", "Mode": 0o400});
-                push(
-                    &mut container["Secrets"],
-                    json!({"SecretID": secrets.last(), "SecretName": spec["Name"], "File": file}),
-                );
+                push(&mut container["Secrets"], json!({"SecretID": id, "SecretName": spec["Name"], "File": file}));
             }
             let template =
                 json!({"ContainerSpec": container, "Placement": {"Constraints": [format!("node.id=={node}")]}});
-            let id: &String = service.insert(self.submit(&self.errand_service(template)).await?);
+            let id = &self.submit(&self.errand_service(template)).await?;
+            made.objects.push((Kind::Service, id.clone()));
             let task = self.await_tasks(id, Task::is_over, control).await?.remove(0);
-            let output = if task.exit_code() < 0 {
+            let output = if task.never_started() {
                 task.error().into()
             } else {
                 control.guard(self.log(id, i32::MAX as usize)).await?
@@ -93,12 +118,7 @@ impl Swarm {
             Ok(Exit { code: task.exit_code(), output })
         };
         let exit = running.await;
-        for (kind, id) in
-            service.iter().map(|id| (Kind::Service, id)).chain(secrets.iter().map(|id| (Kind::Secret, id)))
-        {
-            self.docker.delete(kind, id).await?;
-        }
-        exit
+        made.remove().await.and(exit)
     }
 
     /// The node that Swarm picks for a task with this template. Nothing of the image runs.

@@ -172,7 +172,7 @@ impl Swarm {
         };
         // Any change would run a finished job again. The record remembers that it ran.
         let has_ended = |found: &Container| found.id == id && matches!(found.state, State::Exited(_));
-        let is_once = |it: &Object| it.id == id && it.spec["TaskTemplate"]["RestartPolicy"]["Condition"] == "none";
+        let is_once = |it: &Object| it.id == id && plugwire_model::swarm::may_end(&it.spec);
         if cluster.services.iter().any(is_once) && cluster.containers().any(|found| has_ended(&found)) {
             return self.docker.delete(Kind::Service, id).await.map(drop);
         }

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hyper::Method;
 use plugwire_model::diagnostic::Result;
-use plugwire_model::gateway;
+use plugwire_model::record::{Key, Record, Records};
 use serde_json::json;
 
 use super::services::CALL_PATIENCE;
@@ -17,6 +17,7 @@ use crate::control::Control;
 use crate::docker::{Exit, tail};
 use crate::docker_config::credentials;
 use crate::runtime::Runtime;
+use crate::store::Ledger;
 
 const PRELUDE: &str = r#"
 set -o pipefail
@@ -37,8 +38,13 @@ while state=$(api "/exec/$id/json") && echo "$state" | grep -q '"Running":true';
 exit "$(echo "$state" | sed -n 's/.*"ExitCode":\([0-9]*\).*/\1/p' | grep . || echo 125)"
 "#;
 
-fn decode(output: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(output.split_whitespace().collect::<String>()).ok()
+/// The answer, and what curl, Swarm or the engine said in words. No mask would know a secret in base64, so none is among those.
+fn decode(output: &str) -> (Vec<u8>, String) {
+    let (words, encoded): (Vec<_>, Vec<_>) = output.lines().partition(|line| line.trim().contains(' '));
+    (
+        BASE64_STANDARD.decode(encoded.into_iter().map(str::trim).collect::<String>()).unwrap_or_default(),
+        words.join("\n"),
+    )
 }
 
 /// The text in a stream of frames, each with its length in the last four of eight bytes.
@@ -55,8 +61,12 @@ fn unframe(mut frames: &[u8]) -> String {
 impl Swarm {
     /// The gateway's image has a shell and curl. By its digest, a node that has it asks no registry.
     pub(super) async fn relay_image(&self) -> Result<&String> {
-        let reference = self.options.gateway.image.as_deref().unwrap_or(gateway::IMAGE);
         let pinning = || async {
+            let mut records = Records::default();
+            for filed in self.read(Some(&Key::Gateway)).await? {
+                Record::parse(&filed.place, &filed.data)?.body.into_iter().for_each(|body| records.insert(body));
+            }
+            let reference = &self.options.gateway.resolve(&records).image;
             if self.docker.image(reference, None).await?.is_none() {
                 self.docker.pull(reference, None, credentials(reference, &self.options.registry_logins).await?).await?;
             }
@@ -103,10 +113,9 @@ impl Swarm {
             let status = answer.split_off(answer.len().checked_sub(3)?);
             Some((str::from_utf8(&status).ok()?.parse().ok()?, answer))
         };
-        let answer = decode(&exit.output).filter(|_| exit.is_success()).and_then(split);
-        // Words are curl's or Swarm's. The rest is the answer, which no mask would recognise in base64.
-        let words = || tail(&exit.output.lines().filter(|line| line.contains(' ')).collect::<Vec<_>>().join("\n"));
-        answer.ok_or_else(|| refused(format!("cannot reach the engine of the node {node}"), words()))
+        let (answer, words) = decode(&exit.output);
+        let answer = split(answer).filter(|_| exit.is_success());
+        answer.ok_or_else(|| refused(format!("cannot reach the engine of the node {node}"), tail(&words)))
     }
 
     pub(super) async fn exec_on(
@@ -122,6 +131,7 @@ impl Swarm {
         let env: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let config = json!({"Cmd": command, "Env": env, "AttachStdout": true, "AttachStderr": true}).to_string();
         let exit = self.relay(node, (EXEC, &[container]), "application/json", config.as_bytes()).await?;
-        Ok(Exit { code: exit.code, output: decode(&exit.output).map_or(exit.output, |frames| unframe(&frames)) })
+        let (frames, words) = decode(&exit.output);
+        Ok(Exit { code: exit.code, output: unframe(&frames) + &words })
     }
 }

@@ -1,12 +1,12 @@
 //! Creating, starting, stopping and awaiting services.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
-use plugwire_model::swarm::{REPLICAS, STOPPED, node_down, service_spec};
+use plugwire_model::swarm::{REPLICAS, STOPPED, keeps_data, node_down, service_spec};
 use plugwire_model::world::State;
 use serde_json::{Value, json};
 
@@ -40,6 +40,20 @@ impl Seen {
 pub fn renew(spec: &mut Value) {
     let generation = &mut spec["TaskTemplate"]["ForceUpdate"];
     *generation = json!(generation.as_u64().unwrap_or(0) + 1);
+}
+
+/// Completes "the service …", from its last task that ended. `how` comes before an exit code.
+fn ending(last: Option<&Task>, how: &str, is_checked: bool) -> String {
+    const AS_JOB: &str = "If it is a job, list it under `jobs` in plugwire.yaml";
+    let Some(task) = last else { return "does not start".into() };
+    match task.exit_code() {
+        _ if task.error().contains("unhealthy") => "is unhealthy".into(),
+        _ if task.never_started() => format!("does not start: {}", task.error()),
+        // Swarm keeps the cause only of an exit code other than 0.
+        0 if is_checked => format!("is unhealthy, or ends by itself. {AS_JOB}"),
+        0 => format!("ends by itself, and Swarm starts it again. {AS_JOB}"),
+        code => format!("{how} code {code}"),
+    }
 }
 
 impl Swarm {
@@ -83,6 +97,9 @@ impl Swarm {
         let deploy = launch.deploy.expect("what is rendered for a Swarm says how to deploy it");
         let mut spec = service_spec(launch.name, &launch.request, &launch.image.id, deploy);
         self.pin_to_volumes(&mut spec, deploy).await?;
+        if deploy.replicas == 1 && keeps_data(&spec) {
+            self.add_latch(&mut spec).await?;
+        }
         self.attach(&mut spec, launch.networks).await?;
         self.place_files(&mut spec, &launch.files).await?;
         self.submit(&spec).await
@@ -119,7 +136,7 @@ impl Swarm {
                 .iter()
                 .filter(|task| !task.is_over() && !task.node.is_empty())
                 .find_map(|task| seen.nodes.lost(&task.node));
-            if let Some(node) = lost.filter(|_| seen.standing().has_volumes() && patience.waited() > NODE_PATIENCE) {
+            if let Some(node) = lost.filter(|_| seen.standing().keeps_data() && patience.waited() > NODE_PATIENCE) {
                 return Err(node_down(&format!("the data of {name}"), &node).into());
             }
             patience.again().await?;
@@ -130,7 +147,7 @@ impl Swarm {
     /// Swarm runs the health check, on whichever node, and gives a task no traffic before that has passed.
     pub(super) async fn await_service(&self, id: &str, expected: Expected, control: &Control) -> Result<Verdict> {
         let patience = control.all_patience();
-        let (mut earlier, mut crashed) = (None, BTreeSet::new());
+        let (mut earlier, mut crashed, mut is_checked) = (None, BTreeMap::<_, BTreeSet<_>>::new(), None);
         let (mut steady, mut scheduled_at) = ((Vec::new(), Instant::now()), Instant::now());
         loop {
             let Some(seen) = self.see(id).await? else { return Ok(Verdict::Failed("was removed".into())) };
@@ -139,7 +156,10 @@ impl Swarm {
             let ended = current.iter().filter(|task| task.has_ended());
             let earlier: &BTreeSet<_> =
                 earlier.get_or_insert_with(|| ended.clone().map(|task| task.id.clone()).collect());
-            crashed.extend(ended.clone().map(|task| task.id.clone()).filter(|id| !earlier.contains(id)));
+            for task in ended.clone().filter(|task| !earlier.contains(&task.id)) {
+                let (slot, node) = task.seat();
+                crashed.entry((slot, node.to_owned())).or_default().insert(task.id.clone());
+            }
             let last = ended.clone().next_back();
             let running: Vec<_> = current.iter().filter(|task| task.is_running()).map(|task| task.id.clone()).collect();
             if steady.0 != running {
@@ -148,30 +168,31 @@ impl Swarm {
             if !current.is_empty() && current.iter().all(|task| task.is_over() || !task.node.is_empty()) {
                 scheduled_at = Instant::now();
             }
-            let test = &seen.service.spec["TaskTemplate"]["ContainerSpec"]["Healthcheck"]["Test"];
-            let is_checked = test[0].as_str().is_some_and(|kind| kind != "NONE");
-            let watch = if crashed.is_empty() { WATCH } else { 3 * WATCH };
-            let ending = |how: &str| match last.map_or((-1, ""), |task| (task.exit_code(), task.error())) {
-                (_, error) if error.contains("unhealthy") => "is unhealthy".into(),
-                (-1, error) => format!("does not start: {error}"),
-                (0, _) => {
-                    "ends by itself, and Swarm starts it again. If it is a job, list it under `jobs` in plugwire.yaml"
-                        .into()
-                }
-                (code, _) => format!("{how} code {code}"),
+            let is_checked = match is_checked {
+                Some(known) => known,
+                None => *is_checked.insert(self.is_checked(&seen.service).await?),
             };
+            // A task that is stopped for its health, and exits with 0, passes for running for a moment.
+            let watch = if is_checked {
+                WATCH / 2
+            } else if crashed.is_empty() {
+                WATCH
+            } else {
+                3 * WATCH
+            };
+            let ending = |how: &str| ending(last.copied(), how, is_checked);
             let fingerprint = fingerprint(&seen.service);
             match state {
                 State::Exited(0) if expected.is_job || expected.may_end && !is_checked => {
                     return Ok(Verdict::Finished(fingerprint));
                 }
-                State::Exited(0) => return Ok(Verdict::Failed("exited with code 0".into())),
+                State::Exited(0) if !is_checked => return Ok(Verdict::Failed("exited with code 0".into())),
                 State::Exited(_) | State::Created => return Ok(Verdict::Failed(ending("exited with"))),
-                State::Running if !expected.is_job && (is_checked || steady.1.elapsed() >= watch) => {
+                State::Running if !expected.is_job && steady.1.elapsed() >= watch => {
                     return Ok(Verdict::Ready(fingerprint));
                 }
                 State::Running => {}
-                _ if crashed.len() >= CRASH_LOOP
+                _ if crashed.values().any(|tasks| tasks.len() >= CRASH_LOOP)
                     || !crashed.is_empty() && last.is_some_and(|task| task.error().contains("unhealthy")) =>
                 {
                     return Ok(Verdict::Failed(ending("keeps crashing, last with exit")));
@@ -183,6 +204,19 @@ impl Swarm {
             }
             patience.again().await?;
         }
+    }
+
+    /// Whether it has a health check: its own, or else its image's.
+    async fn is_checked(&self, service: &Object) -> Result<bool> {
+        let container = &service.spec["TaskTemplate"]["ContainerSpec"];
+        let kind = match container["Healthcheck"]["Test"][0].as_str() {
+            Some(own) => Some(own.to_owned()),
+            None => {
+                let image = self.docker.image(text(&container["Image"]), None).await?;
+                image.and_then(|image| image.config?.healthcheck?.test?.into_iter().next())
+            }
+        };
+        Ok(kind.is_some_and(|kind| kind != "NONE"))
     }
 
     /// Waits for a service whose tasks are being replaced.

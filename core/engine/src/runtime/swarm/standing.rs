@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plugwire_model::digest;
-use plugwire_model::swarm::STOPPED;
+use plugwire_model::swarm::{STOPPED, keeps_data, may_end};
 use plugwire_model::world::State;
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,6 +21,8 @@ pub struct Task {
     /// Empty until it is scheduled.
     #[serde(rename = "NodeID")]
     pub node: String,
+    /// Which replica it is. 0 in a global service.
+    slot: u64,
     desired_state: String,
     created_at: String,
     status: Value,
@@ -42,6 +44,16 @@ impl Task {
     /// It ended without being told to.
     pub fn has_ended(&self) -> bool {
         ["complete", "failed", "rejected"].contains(&text(&self.status["State"]))
+    }
+
+    /// What it and its successors have in common.
+    pub fn seat(&self) -> (u64, &str) {
+        (self.slot, if self.slot == 0 { &self.node } else { "" })
+    }
+
+    /// The engine gives such a task an exit code too.
+    pub fn never_started(&self) -> bool {
+        self.exit_code() < 0 || self.error().starts_with("starting container failed")
     }
 
     fn is_wanted(&self) -> bool {
@@ -87,6 +99,18 @@ impl Nodes {
         self.0.contains_key(id)
     }
 
+    /// The id of the node with this id or hostname. Of namesakes, one that works.
+    pub fn named(&self, name: &str) -> Option<&str> {
+        let is_it = |(id, node): &(&String, &Value)| {
+            *id == name || text(&node["Description"]["Hostname"]).eq_ignore_ascii_case(name)
+        };
+        self.0.iter().filter(is_it).map(|(id, _)| &**id).max_by_key(|id| self.lost(id).is_none())
+    }
+
+    pub fn any_working(&self) -> Option<&str> {
+        self.0.keys().map(String::as_str).find(|id| self.lost(id).is_none())
+    }
+
     pub fn working(&self) -> usize {
         self.0.keys().filter(|id| self.lost(id).is_none()).count()
     }
@@ -128,8 +152,8 @@ impl Standing<'_> {
         tasks
     }
 
-    pub fn has_volumes(&self) -> bool {
-        items(&self.service.spec["TaskTemplate"]["ContainerSpec"]["Mounts"]).any(|mount| mount["Type"] == "volume")
+    pub fn keeps_data(&self) -> bool {
+        keeps_data(&self.service.spec)
     }
 
     /// The name of the node that it is bound to, if that is lost.
@@ -140,7 +164,7 @@ impl Standing<'_> {
     /// Tasks that may still run. One on a lost node matters only if a successor would share its data.
     pub fn has_live_tasks(&self) -> bool {
         let matters =
-            |task: &&Task| !task.node.is_empty() && (self.has_volumes() || self.nodes.lost(&task.node).is_none());
+            |task: &&Task| !task.node.is_empty() && (self.keeps_data() || self.nodes.lost(&task.node).is_none());
         self.tasks.iter().filter(matters).any(|task| !task.is_over())
     }
 
@@ -152,7 +176,7 @@ impl Standing<'_> {
             let state = match self.has_live_tasks() {
                 true => State::Paused,
                 // A job that was stopped must not pass for one that finished.
-                false if spec["TaskTemplate"]["RestartPolicy"]["Condition"] == "none" => State::Created,
+                false if may_end(spec) => State::Created,
                 false => State::Exited(0),
             };
             return (state, None);
@@ -160,7 +184,8 @@ impl Standing<'_> {
         let current = self.current();
         let wanted = current.iter().filter(|task| task.is_wanted()).count();
         let running = current.iter().filter(|task| task.is_running()).count();
-        let ended: Vec<_> = current.iter().filter(|task| task.has_ended()).collect();
+        let last_tries: BTreeMap<_, _> = current.iter().map(|task| (task.seat(), task)).collect();
+        let ended: Vec<_> = last_tries.into_values().filter(|task| task.has_ended()).collect();
         if running >= replicas.map_or(wanted.max(1), |count| count as usize) {
             return (State::Running, None);
         }
@@ -173,12 +198,54 @@ impl Standing<'_> {
         }
         let error = current.iter().map(|task| task.error()).rfind(|error| !error.is_empty());
         let why = match (self.stranded_on(), error) {
-            (Some(node), _) if self.has_volumes() => {
+            (Some(node), _) if self.keeps_data() => {
                 format!("waits for the node {node}, which has its data and is down or drained")
             }
             (_, Some(error)) => format!("has a task that does not run: {error}"),
             _ => "has a task that is starting".into(),
         };
         (if running > 0 { State::Unhealthy } else { State::Restarting }, Some(why))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn judge<T>(mounts: Value, tasks: Value, ask: impl Fn(Standing) -> T) -> T {
+        let spec =
+            json!({"Mode": {"Replicated": {"Replicas": 1}}, "TaskTemplate": {"ContainerSpec": {"Mounts": mounts}}});
+        let service = &serde_json::from_value(json!({"ID": "s", "Version": {"Index": 1}, "Spec": spec})).unwrap();
+        let nodes = &Nodes::new(vec![json!({"ID": "dead", "Status": {"State": "down"}})]);
+        ask(Standing { service, tasks: &Vec::<Task>::deserialize(tasks).unwrap(), nodes })
+    }
+
+    #[test]
+    fn a_task_on_a_lost_node_matters_only_if_its_data_is_there() {
+        let nfs = json!({"DriverConfig": {"Name": "local", "Options": {"type": "nfs"}}});
+        for (mount, matters) in [
+            (json!({"Type": "volume"}), true),
+            (json!({"Type": "volume", "VolumeOptions": nfs}), false),
+            (json!({"Type": "bind", "Source": "/srv/db"}), true),
+            (json!({"Type": "bind", "Source": "/srv/db", "ReadOnly": true}), false),
+            (json!({"Type": "bind", "Source": "/run/docker.sock"}), false),
+        ] {
+            let tasks = json!([{"NodeID": "dead", "DesiredState": "shutdown", "Status": {"State": "running"}}]);
+            assert_eq!(judge(json!([mount]), tasks, |it| it.has_live_tasks()), matters, "{mount}");
+        }
+    }
+
+    #[test]
+    fn each_replica_is_judged_by_its_last_try() {
+        let task = |slot: u64, at: &str, code: i64| {
+            let status =
+                json!({"State": if code == 0 { "complete" } else { "failed" }, "ContainerStatus": {"ExitCode": code}});
+            json!({"Slot": slot, "CreatedAt": at, "DesiredState": "shutdown", "Status": status})
+        };
+        let state = |tasks| judge(json!([]), tasks, |it| it.state().0);
+        assert_eq!(state(json!([task(1, "2", 0), task(1, "1", 3)])), State::Exited(0));
+        assert_eq!(state(json!([task(1, "2", 0), task(2, "1", 3)])), State::Exited(3));
     }
 }

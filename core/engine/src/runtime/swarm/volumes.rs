@@ -6,7 +6,7 @@ use hyper::Method;
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::digest;
-use plugwire_model::swarm::{Deploy, fit, is_local, literal, unsupported};
+use plugwire_model::swarm::{Deploy, fit, is_local, literal, node_and_path, node_down, unsupported};
 use plugwire_model::template::percent_encode;
 use plugwire_model::world::{Volume, label};
 use serde_json::{Value, json};
@@ -37,6 +37,17 @@ fn mounted_volumes(mounts: &Value) -> BTreeSet<String> {
 /// The node that a service with this volume must run on.
 fn binding_node(claim: &Object) -> Option<&str> {
     Some(claim.label(NODE)).filter(|node| !node.is_empty() && is_local(&claimed(claim)))
+}
+
+/// A volume that is not local is made anew, from its mount, on each node that a task comes to.
+fn describe_volumes(mounts: &mut Value, claims: &BTreeMap<String, Object>) {
+    for mount in mounts.as_array_mut().into_iter().flatten().filter(|it| it["Type"] == "volume") {
+        let Some(claim) = claims.get(text(&mount["Source"])) else { continue };
+        let request = literal(&claimed(claim));
+        mount["VolumeOptions"]["Labels"] = request["Labels"].clone();
+        mount["VolumeOptions"]["DriverConfig"] =
+            json!({"Name": request["Driver"].as_str().unwrap_or("local"), "Options": request["DriverOpts"]});
+    }
 }
 
 impl Swarm {
@@ -70,7 +81,7 @@ impl Swarm {
         let mut claims = BTreeMap::new();
         for name in deploy.volumes.union(&mounted) {
             let gone = || refused(format!("the volume `{name}` has just been removed"), "Apply again.");
-            claims.insert(name, self.claim(name).await?.ok_or_else(gone)?);
+            claims.insert(name.clone(), self.claim(name).await?.ok_or_else(gone)?);
         }
         let own: BTreeSet<_> = mounted.iter().filter_map(|name| binding_node(&claims[name])).collect();
         if own.len() > 1 {
@@ -79,7 +90,19 @@ impl Swarm {
         }
         let node = match own.first().copied().or_else(|| claims.values().find_map(binding_node)) {
             Some(node) => node.to_owned(),
-            None if deploy.settles_here => self.here().await?.clone(),
+            None if deploy.settles_here => {
+                let here = self.here().await?;
+                if let Some(name) = self.nodes().await?.lost(here) {
+                    let error = Diagnostic::error(
+                        Code::TargetInvalid,
+                        format!("the gateway would settle on {name}, which runs no tasks"),
+                    );
+                    return Err(error
+                        .detail("Apply the first route through a manager whose availability is `active`.")
+                        .into());
+                }
+                here.clone()
+            }
             None => {
                 let mut template = spec["TaskTemplate"].clone();
                 template["Placement"]["Constraints"] = json!(deploy.home);
@@ -92,26 +115,14 @@ impl Swarm {
 
         if mounted.iter().any(|name| is_local(&claimed(&claims[name]))) {
             push(&mut spec["TaskTemplate"]["Placement"]["Constraints"], format!("node.id=={node}").into());
-            if deploy.replicas == 1 {
-                self.add_latch(spec).await?;
-            }
         }
-        let template = &mut spec["TaskTemplate"];
-        // A volume that is not local is made anew, from these, on each node that a task comes to.
-        for mount in
-            template["ContainerSpec"]["Mounts"].as_array_mut().into_iter().flatten().filter(|it| it["Type"] == "volume")
-        {
-            let request = literal(&claimed(&claims[&text(&mount["Source"]).to_owned()]));
-            mount["VolumeOptions"]["Labels"] = request["Labels"].clone();
-            mount["VolumeOptions"]["DriverConfig"] =
-                json!({"Name": request["Driver"].as_str().unwrap_or("local"), "Options": request["DriverOpts"]});
-        }
+        describe_volumes(&mut spec["TaskTemplate"]["ContainerSpec"]["Mounts"], &claims);
         Ok(())
     }
 
     /// When a node comes back, Swarm starts a task's successor while it stops the task, and both have the volume open.
     /// It does wait for a host port, so the service gets one that leads nowhere.
-    async fn add_latch(&self, spec: &mut Value) -> Result<()> {
+    pub(super) async fn add_latch(&self, spec: &mut Value) -> Result<()> {
         let fixed = |spec: &Value| {
             items(&spec["EndpointSpec"]["Ports"]).filter_map(|port| port["PublishedPort"].as_u64()).collect::<Vec<_>>()
         };
@@ -165,9 +176,12 @@ impl Swarm {
         let (node, path, control) =
             (claim.label(NODE), format!("/volumes/{}", percent_encode(name)), Control::new(CALL_PATIENCE));
         let patience = control.patience(NODE_PATIENCE);
-        while !node.is_empty() {
+        // Only a name is left on a lost node of a volume that is not local.
+        let mut is_there = binding_node(&claim).is_some() || self.nodes().await?.lost(node).is_none();
+
+        while is_there {
             match self.ask_node(node, Method::DELETE, &path, "text/plain", Vec::new()).await? {
-                (204 | 404, _) => break,
+                (204 | 404, _) => is_there = false,
                 // The node removes a service's containers a moment after the service.
                 (409, _) if patience.again().await? => {}
                 (_, words) => {
@@ -184,15 +198,29 @@ impl Swarm {
         command: &[String],
         control: &Control,
     ) -> Result<Exit> {
-        let mounts =
-            &items(&request["HostConfig"]["Mounts"]).filter(|mount| mount["Type"] == "volume").cloned().collect();
-        for name in mounted_volumes(mounts) {
-            let Some(claim) = self.claim(&name).await?.filter(|claim| !claim.label(NODE).is_empty()) else { continue };
-            let container = json!({
-                "Image": request["Image"], "Command": command, "User": request["User"], "Env": literal(&request["Env"]), "Mounts": literal(mounts),
-            });
-            return self.run_on(claim.label(NODE), container, &[], control).await;
+        let (nodes, mut mounts) = (self.nodes().await?, literal(&request["HostConfig"]["Mounts"]));
+        let mut claims = BTreeMap::new();
+        for name in mounted_volumes(&mounts) {
+            claims.extend(self.claim(&name).await?.filter(|claim| !claim.label(NODE).is_empty()).map(|it| (name, it)));
         }
-        Ok(Exit { code: 0, output: "No node has data of it.".into() })
+        describe_volumes(&mut mounts, &claims);
+        let mut node = claims.values().find_map(binding_node);
+        let mut with_data = Vec::new();
+        for mut mount in items(&mounts).cloned() {
+            if let Some((name, path)) = node_and_path(text(&mount["Source"])) {
+                node = node.or(Some(nodes.named(name).ok_or_else(|| node_down("the data", name))?));
+                mount["Source"] = path.into();
+            } else if !claims.contains_key(text(&mount["Source"])) {
+                continue;
+            }
+            with_data.push(mount);
+        }
+        let Some(node) = node.or(nodes.any_working()).filter(|_| !with_data.is_empty()) else {
+            return Ok(Exit { code: 0, output: "No node has data of it.".into() });
+        };
+        let container = json!({
+            "Image": request["Image"], "Command": command, "User": request["User"], "Env": literal(&request["Env"]), "Mounts": with_data,
+        });
+        self.run_on(node, container, &[], control).await
     }
 }
