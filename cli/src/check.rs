@@ -34,7 +34,7 @@ impl Check {
         let mut text =
             format!("ok. Services: {}. Plugs: {}. Sockets: {}.\n", list(services), list(plugs), list(sockets));
         if !variables.is_empty() {
-            text += &format!("Still to be set by `vars`, `secrets` or an edge: {}.\n", list(variables));
+            text += &format!("Variables that have no value yet: {}.\n", list(variables));
         }
         Ok(Answer::new(&outline, text).warning(warnings))
     }

@@ -59,7 +59,7 @@ pub fn schema() -> Schema {
             optional(
                 "images",
                 TextMap,
-                "Images to use in place of the usual ones, by name: `caddy`, `busybox` or a built-in.",
+                "Images to use in place of the usual ones, by name: `caddy`, `busybox` or a built-in that runs a server.",
             ),
             optional(
                 "subnet_pool",

@@ -32,6 +32,7 @@ pub struct ConnectionRequest {
 impl ConnectionRequest {
     fn next(&self, host: &Host, records: &Records, world: &World, replacing: bool) -> Result<Connection> {
         let next = self.merged(host, records, world, replacing)?;
+        next.endpoint.check_required()?;
         Offer::Connection(&next, &next.endpoint).check_sockets()?;
         Ok(next)
     }
@@ -46,7 +47,16 @@ impl ConnectionRequest {
                 .flat_map(|app| app.logins.iter().map(|login| &login.holding).chain(&app.holdings));
             let known = holdings.find(|holding| holding.provider == party).map(|holding| holding.provider_id.clone());
             let id = known.unwrap_or_else(|| entropy().derive(&"id", 32));
-            return Ok(Connection { party, id, title, phase: Phase::Live, endpoint, changes: 0, former: Vec::new() });
+            return Ok(Connection {
+                party,
+                id,
+                title,
+                phase: Phase::Live,
+                endpoint,
+                changes: 0,
+                rebirths: 0,
+                former: Vec::new(),
+            });
         };
         endpoint.inherit(&stored.endpoint, self.secrets_supplied)?;
         if stored.phase == Phase::Live && !replacing {
@@ -144,6 +154,7 @@ impl Host {
                 _ => self.check_right(party, right, &*self.observe().await?)?,
             }
             let mut connection = Connection { phase: Phase::Released, ..Connection::clone(&stored) };
+            connection.rebirths += u32::from(matches!(right, Right::Order { .. }));
             held.save(|| Body::Connection(Arc::new(connection.clone()))).await?;
             if self.see_off_consumers(party, right, control).await? == Some(Action::RemoveRuntime) {
                 self.remove_hook_containers(&connection.id).await?;

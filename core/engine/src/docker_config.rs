@@ -43,11 +43,7 @@ pub fn default_target() -> Result<String> {
     if let Some(host) = variable("DOCKER_HOST") {
         return Ok(host);
     }
-    let current = || Ok(read_json(&directory().join("config.json"))?["currentContext"].as_str().map(String::from));
-    let context: Result<_> = variable("DOCKER_CONTEXT").map_or_else(current, |name| Ok(Some(name)));
-    let Some(name) = context?.filter(|name| !["", "default"].contains(&&**name)) else {
-        return Ok("unix:///var/run/docker.sock".into());
-    };
+    let Some(name) = current_context()? else { return Ok("unix:///var/run/docker.sock".into()) };
     context_host(&digest::of_bytes(name.as_bytes()))?.ok_or_else(|| {
         Diagnostic::error(Code::TargetInvalid, format!("the Docker context {name:?} does not exist"))
             .detail("Choose one of `docker context ls`, or set `target`.")
@@ -55,18 +51,26 @@ pub fn default_target() -> Result<String> {
     })
 }
 
+fn current_context() -> Result<Option<String>> {
+    let stored = || Ok(read_json(&directory().join("config.json"))?["currentContext"].as_str().map(String::from));
+    let name: Result<_> = variable("DOCKER_CONTEXT").map_or_else(stored, |name| Ok(Some(name)));
+    Ok(name?.filter(|name| !["", "default"].contains(&&**name)))
+}
+
 fn context_host(id: &str) -> Result<Option<String>> {
     let meta = read_json(&directory().join("contexts/meta").join(id).join("meta.json"))?;
     Ok(meta["Endpoints"]["docker"]["Host"].as_str().map(String::from))
 }
 
-/// Where the TLS files for a `tcp://` target are: with the context that has this address, or where Docker looks.
+/// Where the TLS files for a `tcp://` target are: with a context of this address, the current one first, or where Docker looks.
 pub fn certificate_directory(target: &str) -> PathBuf {
     let contexts = std::fs::read_dir(directory().join("contexts/tls")).into_iter().flatten().flatten();
-    let mut contexts = contexts.filter(|entry| {
+    let contexts = contexts.filter(|entry| {
         context_host(&entry.file_name().to_string_lossy()).is_ok_and(|host| host.as_deref() == Some(target))
     });
-    let of_context = contexts.next().map(|entry| entry.path().join("docker"));
+    let current = current_context().ok().flatten().map(|name| digest::of_bytes(name.as_bytes()).into());
+    let chosen = contexts.min_by_key(|entry| (Some(entry.file_name()) != current, entry.file_name()));
+    let of_context = chosen.map(|entry| entry.path().join("docker"));
     of_context.or_else(|| variable("DOCKER_CERT_PATH").map(PathBuf::from)).unwrap_or_else(directory)
 }
 

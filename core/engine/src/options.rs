@@ -44,7 +44,9 @@ impl Options {
     /// What is wrong with `images` and `defaults`.
     pub fn check(&self) -> Diagnostics {
         let mut errors = Diagnostics::default();
-        let known: Vec<_> = ["busybox", "caddy"].into_iter().chain(builtin_names()).collect();
+        // These only check a connection, in Caddy's image.
+        let has_image = |name: &&str| !["oidc", "otlp", "s3", "smtp"].contains(name);
+        let known: Vec<_> = ["busybox", "caddy"].into_iter().chain(builtin_names().filter(has_image)).collect();
         for (name, _) in
             self.images.iter().filter(|(name, image)| !known.contains(&name.as_str()) || image.trim().is_empty())
         {

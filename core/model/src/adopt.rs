@@ -25,7 +25,7 @@ pub fn adopt(draft: &mut Draft, world: &World) -> Result<Vec<Reason>> {
     if app.adopted.project.as_ref() == Some(name) && !app.inherited {
         return Ok(Vec::new());
     }
-    if app.applied.is_some() || !app.inherited && !app.volumes.is_empty() {
+    if app.applied.is_some() || !app.inherited && !app.volumes.is_empty() && !app.has_only_failed() {
         let summary = format!("`{}` has run here already, so it cannot take `{name}` over", app.address);
         return Err(refusal(
             summary,
@@ -57,12 +57,16 @@ pub fn adopt(draft: &mut Draft, world: &World) -> Result<Vec<Reason>> {
     }
 
     let networks = world.networks.iter().filter(|found| is_its(&found.labels)).map(|found| found.id.clone());
+    // A run that died may have stopped some.
+    let was_up = |found: &&&Container| found.state.is_up() || app.adopted.running.contains(&found.id);
+    let running = containers.iter().filter(was_up).map(|found| found.id.clone()).collect();
     app.inherited = true;
     app.adopted = Adopted {
         project: Some(name.clone()),
         volumes: volumes.iter().map(|found| (get(&found.labels, label::VOLUME).into(), found.name.clone())).collect(),
         directory: directory(name, project, &containers)?,
         objects: containers.iter().map(|found| found.id.clone()).chain(networks).collect(),
+        running,
         networks: Default::default(),
     };
     let mut reasons = Vec::new();

@@ -50,7 +50,7 @@ pub struct Outline {
     pub services: Vec<String>,
     pub plugs: Vec<String>,
     pub sockets: Vec<String>,
-    /// Those that `vars`, `secrets` or an edge must still set.
+    /// Those that have no value yet, under any profile.
     pub variables: Vec<String>,
 }
 

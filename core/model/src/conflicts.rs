@@ -42,16 +42,17 @@ pub fn claims(app: &App, goal: &Revision, records: &Records, gateway: &Settings)
         // TLS is agreed before the path is known, so it belongs to the hostname.
         let mut siblings =
             rivals.iter().map(|(_, revision)| *revision).chain([goal]).flat_map(|revision| &revision.shape.routes);
-        let differs = |other: &gateway::Route| match (&other.tls.certificate, &route.tls.certificate) {
-            (Some(theirs), Some(ours)) => theirs.chain != ours.chain,
-            _ => (gateway.mode(&other.tls) == gateway::Tls::Off) != (gateway.mode(&route.tls) == gateway::Tls::Off),
+        let chain = |route: &gateway::Route| route.tls.certificate.as_ref().map(|own| own.chain.clone());
+        let differs = |other: &gateway::Route| {
+            (gateway.issuer(key, &other.tls), chain(other)) != (gateway.issuer(key, &route.tls), chain(route))
         };
-        let is_new = !app.routes.contains_key(key);
-        if let Some((other, _)) =
-            siblings.find(|(other, route)| is_new && other.hostname == key.hostname && *other != key && differs(route))
-        {
+        let before = app.routes.get(key).map(|before| &before.tls);
+        let rival = siblings.find(|(other, route)| other.hostname == key.hostname && *other != key && differs(route));
+        if let Some((other, _)) = rival.filter(|_| before != Some(&route.tls)) {
             let error = Diagnostic::error(Code::RouteInvalid, format!("`{key}` and `{other}` differ in their TLS"));
-            errors.push(error.detail("Give all routes of one hostname the same `tls` and certificate.").on(&setting));
+            let error = error.detail("Give all routes of one hostname the same `tls` and certificate.").on(&setting);
+            // Of routes that change together, one has to be the first.
+            errors.push(if before.is_some() { error.into_warning() } else { error });
         }
     }
 

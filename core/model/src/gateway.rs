@@ -142,6 +142,14 @@ impl Settings {
         if tls.certificate.is_some() { Tls::Auto } else { tls.mode.unwrap_or(self.tls) }
     }
 
+    /// Where a route's certificate comes from. `Auto` is the ACME server, or the route itself if it has one.
+    pub fn issuer(&self, key: &HostKey, tls: &RouteTls) -> Tls {
+        match self.mode(tls) {
+            Tls::Auto if tls.certificate.is_none() && !is_public(&key.hostname) => Tls::Internal,
+            mode => mode,
+        }
+    }
+
     pub fn url(&self, key: &HostKey, tls: &RouteTls) -> String {
         let (scheme, port, usual) =
             if self.mode(tls) == Tls::Off { ("http", self.http_port, 80) } else { ("https", self.https_port, 443) };
@@ -203,13 +211,9 @@ impl<'a> Table<'a> {
 
     /// The hostnames that the local CA issues for.
     pub fn internal_names(&self, settings: &Settings) -> BTreeSet<&'a str> {
-        let is_internal = |key: &HostKey, tls: &RouteTls| match settings.mode(tls) {
-            Tls::Auto => tls.certificate.is_none() && !is_public(&key.hostname),
-            mode => mode == Tls::Internal,
-        };
         self.routes
             .iter()
-            .filter(|(key, (_, route))| is_internal(key, &route.tls))
+            .filter(|(key, (_, route))| settings.issuer(key, &route.tls) == Tls::Internal)
             .map(|(key, _)| &*key.hostname)
             .collect()
     }

@@ -128,9 +128,18 @@ fn check_values(socket: &Socket, endpoint: &Endpoint) -> Result<()> {
         let error = Diagnostic::error(Code::SettingInvalid, format!("the source takes no value `{name}`"));
         errors.push(error.detail(format!("It takes {}.", list(known.keys()))).on(&[map, name]));
     }
-    for (name, _) in known.iter().filter(|(name, is_required)| **is_required && !given.contains_key(*name)) {
-        let error = Diagnostic::error(Code::SettingInvalid, format!("the source needs the value `{name}`"));
-        errors.push(error.detail("Set it in `values`, or in `secrets` if it is one.").on(&["values"]));
-    }
     errors.finish().map(drop)
+}
+
+impl Endpoint {
+    /// Only once it has the secrets that are kept for it.
+    pub fn check_required(&self) -> Result<()> {
+        let (given, mut errors) = (self.settings(), Diagnostics::default());
+        let known = self.minting.iter().filter_map(|minting| minting.socket.values.as_ref()).flatten();
+        for (name, _) in known.filter(|(name, is_required)| **is_required && !given.contains_key(*name)) {
+            let error = Diagnostic::error(Code::SettingInvalid, format!("the source needs the value `{name}`"));
+            errors.push(error.detail("Set it in `values`, or in `secrets` if it is one.").on(&["values"]));
+        }
+        errors.finish().map(drop)
+    }
 }

@@ -265,7 +265,10 @@ impl<'a> Offer<'a> {
 
     /// A digest of all that a grant depends on. When it changes, the grant runs again.
     pub fn grant_digest(&self, edge: &Edge) -> String {
-        let rebirths = if let Self::App(app, _) = self { app.rebirths } else { 0 };
+        let rebirths = match self {
+            Self::App(app, _) => app.rebirths,
+            Self::Connection(connection, _) => connection.rebirths,
+        };
         digest::short(&(&edge.params, self.hook(&edge.socket, Hook::Grant), rebirths), 16)
     }
 }

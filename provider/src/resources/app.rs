@@ -148,8 +148,11 @@ impl Resource for AppResource {
             host.check_consent(&party, moving).await?;
         }
         let outcome = host.destroy(&party, token, &call.control(prior, "delete")?).await;
-        if let Some(Receipt { kept, .. }) = outcome.receipt.as_ref().filter(|receipt| !receipt.kept.is_empty()) {
-            let advice = format!("Creating it again finds {}. To delete that: plugwire purge {party}", things(kept));
+        let receipt = outcome.done.and(outcome.receipt.as_ref());
+        if let Some(Receipt { kept, .. }) = receipt.filter(|receipt| !receipt.kept.is_empty()) {
+            let [target, mode] = ["target", "mode"].map(|name| prior[name].text().unwrap_or_default());
+            let purge = format!("plugwire purge {party} --target {target} --mode {mode}");
+            let advice = format!("Creating it again finds {}. To delete that:\n\n  {purge}", things(kept));
             call.warn(Diagnostic::warning(Code::Preserved, format!("the data of `{party}` is kept")).detail(advice));
         }
         call.conclude(outcome)

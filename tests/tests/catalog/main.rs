@@ -24,7 +24,7 @@ fn load(bed: &Bed, name: &str) -> String {
 
 /// Every engine starts with the stand-ins of Caddy and PostgreSQL.
 fn stack() -> Stack {
-    let stack = Stack::new(Cli::Tofu);
+    let stack = Stack::new(Cli::Terraform);
     if has_official_images() {
         load(&stack.bed, "caddy");
         load(&stack.bed, "postgres");

@@ -97,3 +97,21 @@ fn the_source_may_be_the_folder_that_the_project_runs_from() {
     assert_eq!(["conf/main", "conf/added", "data/new"].map(read), ["two", "added", "live"]);
     assert_marked(&stack, "shop-web-1");
 }
+
+#[test]
+fn a_failed_takeover_gives_the_whole_project_back() {
+    let stack = Stack::new(Cli::Tofu);
+    running_project(&stack, "on-the-host");
+    let (file, networks) = (fs::read_to_string(stack.ws.dir().join("site/compose.yaml")).unwrap(), stack.networks());
+    stack.ws.write("site/compose.yaml", file.replace("web:", "renamed:"));
+    let named = |name: &str, more: &str| app(name, &format!("source = \"./site\"\n{ADOPT}\n{more}"));
+    stack.config(&[&named("shop", "vars = { START = \"exit 3\" }")]);
+    stack.consent_to(&stack.ws.plan());
+    stack.ws.apply().fails().says("exited with code 3");
+    assert_marked(&stack, WEB);
+    assert_eq!(stack.networks(), networks);
+
+    stack.ws.write("site/compose.yaml", file);
+    stack.deploy(&[&named("store", "")]);
+    assert_marked(&stack, "store-web-1");
+}

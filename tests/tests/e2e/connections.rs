@@ -50,6 +50,11 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
     stack.deploy(&[&managed(&first, ""), &blog("")]);
     stack.assert_marked("blog");
 
+    stack.consent_to(&stack.ws.plugwire(&["remove", "@managed"]).fails());
+    stack.ws.plugwire(&["remove", "@managed"]).ok();
+    stack.deploy(&[&managed(&first, &secrets), &blog("")]);
+    stack.assert_marked("blog");
+
     stack.config(&[&managed(&second, ""), &blog("")]);
     stack.ws.apply().fails().says("[secrets-needed]");
     stack.deploy_consenting(&[&managed(&second, &secrets), &blog("")]);
@@ -60,4 +65,28 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
     assert_eq!(stack.containers(), ["blog-web-1", "first", POSTGRES, "second"]);
     let databases = format!("SELECT count(*) FROM pg_database WHERE datname = '{}'", login.database);
     assert_eq!([stack.admin_sql("first", &databases), stack.admin_sql("second", &databases)], ["1", "1"]);
+}
+
+#[test]
+fn kept_secrets_count_as_given_and_new_ones_reach_on_change() {
+    let stack = Stack::new(Cli::Tofu);
+    stack.ws.write("mail/compose.yaml", tiny_compose(""));
+    stack.ws.write(
+        "mail/mail.socket.yaml",
+        "{ service: web, port: 25, values: { key: required }, outputs: { key: '{{ vars.key }}' } }",
+    );
+    let mail = |secrets: &str| {
+        format!(
+            "resource \"plugwire_connection\" \"mail\" {{\nname = \"mail\"\nsocket = \"mail\"\nsource = \"./mail\"\n{secrets}\n}}\n"
+        )
+    };
+    let plug = "on_change: [sh, -c, 'printf $PLUGWIRE_KEY > /tmp/told']";
+    let folder = files(&[("compose.yaml", &tiny_compose("")), ("mail.plug.yaml", plug)]);
+    let blog = app("blog", &format!("{folder}\nintegrations = {{ mail = plugwire_connection.mail.ref }}"));
+    stack.config(&[&mail("")]);
+    stack.ws.plan().fails().says("the source needs the value `key`");
+    stack.deploy(&[&mail("secrets = { key = \"first\" }"), &blog]);
+    stack.deploy(&[&mail(""), &blog]);
+    stack.deploy(&[&mail("secrets = { key = \"second\" }"), &blog]);
+    assert_eq!(stack.cat("blog-web-1", "/tmp/told"), "second");
 }

@@ -71,7 +71,7 @@ fn what_leaves_the_folder_goes_and_what_a_container_wrote_stays() {
     let stack = Stack::new(Cli::Tofu);
     stack.ws.write("site/compose.yaml", idle(&[("web", "volumes: ['./www:/www']")]));
     stack.ws.write("site/.plugwireignore", "*.log\r\n/www/cache/\r\n");
-    for path in ["kept", "old/gone", "turns", "debug.log", "cache/entry", "with space é"] {
+    for path in ["kept", "old/gone", "turns", "debug.log", "cache/entry", "prod.tfvars", "with space é"] {
         stack.ws.write(format!("site/www/{path}"), "shipped");
     }
     let listing = || stack.sh(WEB, "cd /www && find * | sort | tr '\\n' ,").ok().stdout;

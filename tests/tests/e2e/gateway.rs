@@ -128,8 +128,10 @@ fn an_own_certificate_is_served_and_a_bad_route_harms_no_other() {
     let [roots, key] = ["own.crt", "own.key"].map(|name| std::fs::read_to_string(stack.ws.dir().join(name)).unwrap());
     assert!(!stack.ws.state().to_string().contains(key.lines().nth(1).unwrap()));
 
+    let internal = "hostname = \"own.test\"\npath = \"/admin\"\ntls = \"internal\"";
     let bad_routes = [
         (own("own", "other"), "[route-invalid]"),
+        (own("own", "own") + &host("admin", "plugwire_app.site.ref", internal), "differ in their TLS"),
         (own("other", "other"), "[route-invalid]"),
         (own("own", "own") + &routed("bad", "{env.HOME}.test"), "[token-invalid]"),
         (own("own", "own") + &routed("bad", "site.test"), "[host-claimed]"),

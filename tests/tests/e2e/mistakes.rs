@@ -14,12 +14,16 @@ fn a_misspelt_key_is_refused(cli: Cli) {
         ("gateway = { http_port = 0 }", "", "from 1 to 65535"),
         ("registry_auth = { r = { username = \"u\", password = \"p\", token = \"t\" } }", "", "has no key `token`"),
         ("registry_auth = { r = { username = \"u\" } }", "", "lacks `password`"),
+        ("images = { s3 = \"mirror/caddy\" }", "", "Give an image for one of"),
         ("", "timeouts = { destroy = \"1m\" }", "`timeouts` has no key `destroy`"),
     ];
     for (provider, body, message) in cases {
         configure(&ws, provider, &[&tiny("blog", "", body)]);
         ws.run(&["validate"]).fails().says(message);
     }
+    ws.write("site/compose.yaml", tiny_compose(""));
+    configure(&ws, "", &[&app("blog", &format!("source = \"./site\"\n{}", files(&[(".dockerignore", ".env")])))]);
+    ws.run(&["validate"]).fails().says("would leave nothing out");
     configure(
         &ws,
         "gateway = { http_port = 8080, email = null }",
@@ -48,5 +52,5 @@ fn a_plan_and_the_history_say_what_changes() {
     stack.ws.plugwire(&["hold", "blog"]).ok();
     stack.ws.plugwire(&["hold", "--release", "blog"]).ok();
     stack.ws.plan().ok().says("the last `plugwire rollback` is undone");
-    stack.ws.destroy().ok().says("the data of `kv` is kept").says("plugwire purge kv");
+    stack.ws.destroy().ok().says("the data of `kv` is kept").says("plugwire purge kv --target unix://");
 }

@@ -252,3 +252,19 @@ fn an_incomplete_inventory_preserves_every_provider() {
     other.destroy().ok();
     stack.assert_nothing_runs();
 }
+
+#[test]
+fn a_default_keeps_the_socket_that_it_names() {
+    let stack = Stack::new(Cli::Tofu);
+    let socket =
+        |port: u16| format!("{{ service: web, port: {port}, provides: [memo], env: {{ PORT: '{{{{ port }}}}' }} }}");
+    let folder = [("compose.yaml", &*tiny_compose("")), ("a.socket.yaml", &socket(80)), ("b.socket.yaml", &socket(81))];
+    let store = app("store", &files(&folder));
+    for version in [1, 2] {
+        let shop =
+            tiny("shop", &format!("    hostname: v{version}"), "needs = [\"memo\"]\ndepends_on = [plugwire_app.store]");
+        configure(&stack.ws, "defaults = { memo = \"store#b\" }", &[&store, &shop]);
+        stack.converge();
+        assert_eq!(stack.env("shop-web-1", "PORT"), "81");
+    }
+}

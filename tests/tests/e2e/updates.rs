@@ -173,3 +173,19 @@ fn a_hundred_wired_apps_fit_a_stock_engine_and_destroy_frees_every_subnet() {
     stack.ws.destroy().ok();
     stack.assert_nothing_runs();
 }
+
+#[test]
+fn a_preflight_sees_the_data_that_the_new_revision_would_open() {
+    let stack = Stack::new(Cli::Tofu);
+    let store = |image: &str, source: &str| {
+        let compose = tiny_compose(&format!("    volumes: ['{source}:/data']")).replace("busybox:1.37", image);
+        let manifest = "preflight: { web: [sh, -c, 'cat /data/mark; false'] }";
+        app("store", &files(&[("compose.yaml", &compose), ("plugwire.yaml", manifest)]))
+    };
+    stack.deploy(&[&store("busybox:1.37", "./old")]);
+    stack.sh("store-web-1", "echo old-format > /data/mark").ok();
+    stack.config(&[&store("postgres:18.3-alpine", "./old")]);
+    stack.consent_to(&stack.ws.plan());
+    stack.ws.apply().fails().says("[image-refused]").says("old-format");
+    stack.deploy_consenting(&[&store("postgres:18.3-alpine", "./new")]);
+}

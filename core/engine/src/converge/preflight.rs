@@ -1,13 +1,12 @@
 //! Asks a new image whether it can open a service's data, before anything stops.
 
-use std::collections::BTreeMap;
-
 use plugwire_model::code::Code;
 use plugwire_model::conflicts::repository;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::draft::Draft;
 use plugwire_model::identity::Address;
-use plugwire_model::record::{Image, Spec};
+use plugwire_model::record::{Revision, ServiceShape, Spec};
+use plugwire_model::render::{files_volume, host_path, volume_path};
 use plugwire_model::world::World;
 use serde_json::json;
 
@@ -20,22 +19,23 @@ impl Host {
     pub(super) async fn preflight(
         &self,
         draft: &Draft<'_>,
-        images: &BTreeMap<String, Image>,
+        goal: &Revision,
         world: &World,
         control: &Control,
     ) -> Result<()> {
         let app = &draft.app;
-        for (service, image) in images {
-            let mount = |(at, source): (&String, &String)| {
-                let target = at.strip_prefix(service)?.strip_prefix(':')?;
-                let kind = if world.volumes.contains_key(source) {
-                    "volume"
-                } else {
-                    source.starts_with('/').then_some("bind")?
-                };
-                Some(json!({"Type": kind, "Source": source, "Target": target, "ReadOnly": true}))
+        let files = world.volumes.get(&files_volume(app)).map(|volume| &*volume.mountpoint);
+        let mount = |(target, source): (&String, &String)| {
+            app.mounted.values().find(|used| *used == source)?;
+            let (kind, source) = match source.strip_prefix("./") {
+                Some(path) => ("bind", host_path(app, files.or(app.adopted.directory.as_deref())?, &volume_path(path))),
+                None if source.starts_with('/') => ("bind", source.clone()),
+                None => ("volume", world.volumes.get(source)?.name.clone()),
             };
-            let mounts: Vec<_> = app.mounted.iter().filter_map(mount).collect();
+            Some(json!({"Type": kind, "Source": source, "Target": target, "ReadOnly": true}))
+        };
+        for (service, ServiceShape { image, writable, .. }) in &goal.shape.services {
+            let mounts: Vec<_> = writable.iter().filter_map(mount).collect();
             let last = app.applied.as_ref().and_then(|applied| applied.shape.services.get(service));
             if mounts.is_empty() || last.is_some_and(|last| last.image.id == image.id) {
                 continue;

@@ -171,7 +171,7 @@ impl Host {
                 judged = judge(&images)?;
             }
             if request.change.restore().is_none_or(|restore| !restore.has_volumes()) {
-                self.preflight(&draft, &images, world, control).await?;
+                self.preflight(&draft, &judged.0.revision, world, control).await?;
             }
         }
         let (rendered, mut warnings, consented) = judged;

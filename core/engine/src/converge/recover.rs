@@ -9,6 +9,7 @@ use plugwire_model::record::{App, Login, Past, Phase, Secrets};
 use plugwire_model::render::BINDINGS;
 use plugwire_model::secret::Secret;
 use plugwire_model::text::list;
+use plugwire_model::wiring::is_generated;
 use plugwire_model::world::{World, get, label};
 
 use crate::host::Host;
@@ -31,7 +32,9 @@ impl Host {
         for container in containers {
             let entries = closer.get(&container.id).into_iter().flat_map(|closer| &closer.env);
             let env: BTreeMap<_, _> = entries.filter_map(|entry| entry.split_once('=')).collect();
-            app.generated.extend(lost.iter().filter_map(|name| Some((name.to_string(), Secret::new(*env.get(name)?)))));
+            // A variable of its name may hold more than the secret, as `base64:${KEY}` does.
+            let bare = |name: &str| env.get(name).filter(|value| is_generated(value)).map(|value| Secret::new(*value));
+            app.generated.extend(lost.iter().filter_map(|name| Some((name.to_string(), bare(name)?))));
             for login in serde_json::from_str::<Vec<Login>>(container.label(label::LOGINS)).unwrap_or_default() {
                 let path = format!("{}/{}/password", env.get(BINDINGS.0).unwrap_or(&BINDINGS.1), login.holding.plug);
                 if app.login(&login.user).is_none() {

@@ -94,7 +94,12 @@ impl Host {
             Ok(plan) => plan,
             Err(service) => return Ok(Some(hazard(&service))),
         };
-        Run::new(session, &Revision::default(), &snapshot.world, control).execute(&plan).await.map(|()| None)
+        Run::new(session, &Revision::default(), &snapshot.world, control).execute(&plan).await?;
+        if app.adopted.project.is_some() {
+            session.edit(App::disown);
+            self.take_down(session, control).await?;
+        }
+        Ok(None)
     }
 }
 

@@ -137,7 +137,7 @@ impl Run<'_> {
         loop {
             let exit = self.control.guard(self.host.runtime.exec(&self.id(instance), command, &env)).await?;
             if exit.is_success() {
-                self.session.edit(|app| app.delivered.insert(plug.into(), edge.user.clone()));
+                self.session.edit(|app| app.delivered.insert(plug.into(), edge.login_mark(&app.salt)));
                 return Ok(());
             }
             if !patience.again().await? {

@@ -9,12 +9,11 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use plugwire_model::files::{self, Bytes, Files};
-use plugwire_model::source::{Entry, Folder, Purpose, Tree, check_totals};
+use plugwire_model::source::{Entry, Folder, IGNORE_FILE, Purpose, Tree, check_totals};
 use plugwire_model::{digest, limits};
 
-const IGNORE_FILE: &str = ".plugwireignore";
-/// Terraform's own files change with every apply, and its state may hold others' secrets.
-const NEVER_SHIPPED: [&str; 7] = [
+/// Terraform's own files change with every apply, and its state and variables may hold others' secrets.
+const NEVER_SHIPPED: [&str; 9] = [
     ".terraform",
     ".terraform.lock.hcl",
     ".terraform.tfstate.lock.info",
@@ -22,6 +21,8 @@ const NEVER_SHIPPED: [&str; 7] = [
     "*.tfstate.*",
     "tfplan",
     "*.tfplan",
+    "*.tfvars",
+    "*.tfvars.json",
 ];
 
 pub struct Disk(pub PathBuf);

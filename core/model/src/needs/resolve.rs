@@ -116,8 +116,16 @@ impl Chooser<'_> {
         let node = self.inventory.nodes.get(name)?;
         let is_there = node.provision.is_some() || node.phase == Phase::Live || plug.provider.as_ref() == Some(name);
         let is_right = ask.kind.is_none_or(|kind| node.kind.as_deref() == Some(kind)) && node.answers(ask.wanted);
+        // A default may have named one of several sockets that fit.
+        let wired = plug.socket.as_ref().filter(|_| plug.provider.as_ref() == Some(name));
+        let socket = wired.or(plug.home.as_ref().filter(|home| home.provider == *name).map(|home| &home.socket));
+        let fits = |socket: &&String| {
+            let answers =
+                |wanted: &&str| *socket == wanted || node.sockets[*socket].provides.iter().any(|it| it == wanted);
+            node.provision.is_none() && node.sockets.contains_key(*socket) && ask.wanted.iter().all(answers)
+        };
         let reference = match name.parse().ok().filter(|_| is_there && is_right)? {
-            Party::App(address) => Reference::App { address, socket: None },
+            Party::App(address) => Reference::App { address, socket: socket.filter(fits).map(|it| it.as_str().into()) },
             Party::Connection { name, .. } => Reference::Connection(name),
         };
         Some(Choice { reference, provision: node.provision.clone() })

@@ -128,16 +128,18 @@ pub fn step_back(app: &App, world: &World) -> Result<Plan, String> {
     let hashes: BTreeSet<_> = services.map(|service| &*service.hash).collect();
     let (new, old): (Vec<_>, Vec<_>) =
         world.containers_of(app).partition(|found| hashes.contains(found.label(label::HASH)));
-    let stopped: Vec<_> = old
-        .into_iter()
-        .filter(|old| !old.state.is_up() && new.iter().any(|new| new.service() == old.service()))
-        .collect();
+    let is_replaced = |old: &Container| new.iter().any(|new| new.service() == old.service());
+    let was_up = |old: &Container| match app.adopted.objects.contains(&old.id) {
+        true => app.adopted.running.contains(&old.id),
+        false => is_replaced(old),
+    };
+    let stopped: Vec<_> = old.into_iter().filter(|old| !old.state.is_up() && was_up(old)).collect();
     for (old, new) in stopped.iter().flat_map(|old| new.iter().map(move |new| (old, new))) {
         let shares_data = new.mounts.iter().any(|mount| {
             mount.writable && holds_data(&mount.source) && old.mounts.iter().any(|other| other.source == mount.source)
         });
-        if old.service() == new.service() && old.image_id != new.image_id && new.state != State::Created && shares_data
-        {
+        let is_successor = old.service() == new.service() || !is_replaced(old);
+        if is_successor && old.image_id != new.image_id && new.state != State::Created && shares_data {
             return Err(old.service().into());
         }
     }

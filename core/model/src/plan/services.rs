@@ -254,9 +254,10 @@ impl<'a> Planner<'a> {
             let (Some(stored), Some(instance)) = (app.delivered.get(plug), running.first.get(service.as_str())) else {
                 continue;
             };
-            if *stored != goal.edges[plug].user {
+            if *stored != goal.edges[plug].login_mark(&app.salt) {
                 self.because(Reason::LoginUndelivered(plug.clone()));
-                let works = app.login(stored).is_some_and(|login| matches!(login.state, LoginState::Granted(_)));
+                let user = stored.split('.').next().unwrap_or_default();
+                let works = app.login(user).is_some_and(|login| matches!(login.state, LoginState::Granted(_)));
                 let track = if works { &mut old_works } else { &mut old_is_gone };
                 track.push(Step::Deliver { plug: plug.clone(), instance: instance.clone() });
             }

@@ -29,7 +29,8 @@ pub struct App {
     pub kept: Option<Spec>,
     /// Every login that may exist at a provider, and the dormant ones. They are what makes this app a consumer.
     pub logins: Vec<Login>,
-    /// For each plug, the user that the app last stored. Empty while an `on_change` is under way.
+    /// For each plug, the [mark](super::Edge::login_mark) of the login that the app last stored.
+    /// Empty while an `on_change` is under way.
     pub delivered: BTreeMap<String, String>,
     pub holdings: Vec<Holding>,
     pub generated: Secrets,
@@ -108,6 +109,9 @@ pub struct Adopted {
     pub directory: Option<String>,
     /// Ids of the project's containers and networks, until they have been replaced.
     pub objects: BTreeSet<String>,
+    /// The containers among them that were up, and so run again if the takeover fails.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub running: BTreeSet<String>,
     /// The settings that each network of the project is taken to have, by its id. It is kept until they change.
     pub networks: BTreeMap<String, String>,
 }
@@ -318,7 +322,8 @@ impl App {
             for (name, service) in &revision.shape.services {
                 self.mounted.extend(service.writable.iter().map(|(at, what)| (format!("{name}:{at}"), what.clone())));
             }
-            self.delivered.extend(revision.edges.iter().map(|(plug, edge)| (plug.clone(), edge.user.clone())));
+            self.delivered
+                .extend(revision.edges.iter().map(|(plug, edge)| (plug.clone(), edge.login_mark(&self.salt))));
             self.remember_edges(&revision);
             self.offered =
                 revision.shape.sockets.iter().map(|(name, socket)| (name.clone(), SocketFacts::of(socket))).collect();
@@ -347,6 +352,13 @@ impl App {
                 login.state = LoginState::Retired { keep: false };
             }
         }
+    }
+
+    /// Gives a project back after a failed takeover.
+    pub fn disown(&mut self) {
+        (self.adopted, self.inherited) = (Adopted::default(), false);
+        self.mounted.clear();
+        self.shipped.clear();
     }
 
     /// Records that everything but the data is to go.

@@ -21,6 +21,9 @@ pub struct Connection {
     pub endpoint: Endpoint,
     /// Advances when a change that needed consent completes.
     pub changes: u32,
+    /// How often it was removed while in use. Its consumers are then granted again.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rebirths: u32,
     /// Where it pointed before, for as long as logins minted there are not revoked.
     pub former: Vec<Endpoint>,
 }
@@ -93,6 +96,10 @@ impl Endpoint {
         self.secrets = stored.secrets.clone();
         Ok(())
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 fn without_login(url: &str) -> &str {

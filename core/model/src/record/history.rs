@@ -53,6 +53,11 @@ impl Previous {
 }
 
 impl App {
+    /// Whether all that is known of it is that creating it failed.
+    pub fn has_only_failed(&self) -> bool {
+        self.spec().is_none() && !self.events.is_empty() && self.events.iter().all(|event| !event.succeeded)
+    }
+
     /// Whether its spec was last set by a rollback.
     pub fn is_rolled_back(&self) -> bool {
         let sets_spec = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update | Verb::Restore | Verb::Rollback);

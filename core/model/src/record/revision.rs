@@ -216,6 +216,16 @@ pub struct VolumeShape {
     pub key: Option<String>,
 }
 
+impl Edge {
+    /// Tells one login from another. Where the provider hands over its own, the user is only the edge's name for it.
+    pub fn login_mark(&self, salt: &Secret) -> String {
+        match self.outputs.get("user").is_some_and(|user| user.expose() == self.user) {
+            true => self.user.clone(),
+            false => format!("{}.{}", self.user, salt.derive(&self.outputs, 16)),
+        }
+    }
+}
+
 impl Revision {
     /// Cuts the edges and routes that `spec` no longer has, and leaves the containers as they are.
     pub fn narrow_to(&mut self, spec: Spec) {

@@ -67,7 +67,7 @@ impl Blueprint {
         let mounts_files = self.deploy.is_none();
         for mount in self.mounts.iter().filter(|mount| mounts_files || !matches!(mount.backing, Backing::Files { .. }))
         {
-            let (key, item) = mount.request(index, |path| site.locate(path));
+            let (key, item) = mount.request(index, |path| host_path(site.app, site.files, path));
             push(key, item);
         }
         if let Some((root, _)) = self.bindings.as_ref().filter(|_| mounts_files) {
@@ -109,14 +109,13 @@ impl Blueprint {
     }
 }
 
-impl Site<'_> {
-    fn locate(&self, path: &str) -> String {
-        match &self.app.adopted.directory {
-            Some(directory) if !path.starts_with("inline/") => {
-                format!("/{}", crate::files::join(directory, &super::folder_path_of(path)))
-            }
-            _ => format!("{}/{path}", self.files),
+/// Where a path in the files volume is on the host. `files` is the volume's mount point.
+pub fn host_path(app: &App, files: &str, path: &str) -> String {
+    match &app.adopted.directory {
+        Some(directory) if !path.starts_with("inline/") => {
+            format!("/{}", crate::files::join(directory, &super::folder_path_of(path)))
         }
+        _ => format!("{files}/{path}"),
     }
 }
 

@@ -53,7 +53,7 @@ pub struct Shipment {
     pub writers: Vec<(String, String)>,
 }
 
-pub(super) fn volume_path(path: &str) -> String {
+pub fn volume_path(path: &str) -> String {
     let ups = path.split('/').take_while(|part| *part == "..").count();
     let top = if ups == 0 { "app".into() } else { format!("up{ups}") };
     files::join(&top, path.get(3 * ups..).unwrap_or(""))

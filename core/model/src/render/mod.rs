@@ -22,9 +22,9 @@ use crate::text::list;
 use crate::world::{Labels, label};
 use crate::{digest, graph, limits};
 
-pub use container::{BINDINGS, Blueprint, Site};
+pub use container::{BINDINGS, Blueprint, Site, host_path};
 pub use deploy::Placed;
-pub use manifest::{Manifest, Shipment, Shipped, folder_path_of};
+pub use manifest::{Manifest, Shipment, Shipped, folder_path_of, volume_path};
 pub use mounts::{FILES_KEY, KEPT_VOLUME_OPTIONS, files_volume, unnamed_key};
 pub use networks::private_endpoint;
 

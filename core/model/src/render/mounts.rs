@@ -58,9 +58,7 @@ impl Mount {
             _ if self.read_only => None,
             Backing::Volume { names, .. } => names.first().cloned(),
             Backing::Host { path, .. } => Some(path.clone()),
-            Backing::Files { path, .. } => {
-                Some(format!("./{}", path.trim_start_matches("app").trim_start_matches('/')))
-            }
+            Backing::Files { path, .. } => Some(format!("./{}", super::folder_path_of(path))),
             Backing::Tmpfs(_) => None,
         }
     }

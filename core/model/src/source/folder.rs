@@ -56,6 +56,8 @@ pub struct Overlay {
     base: Option<Box<dyn Folder>>,
 }
 
+pub const IGNORE_FILE: &str = ".plugwireignore";
+
 impl Overlay {
     pub fn new(given: &BTreeMap<String, String>, base: Option<Box<dyn Folder>>) -> Result<Self> {
         let mut errors = Diagnostics::default();
@@ -63,6 +65,12 @@ impl Overlay {
         for (given_path, text) in given {
             let path = files::join("", given_path);
             let inside = !given_path.starts_with('/') && files::below("", &path).is_some_and(|rest| !rest.is_empty());
+            if base.is_some() && (path == IGNORE_FILE || path.ends_with(".dockerignore")) {
+                let error = Diagnostic::error(Code::SettingInvalid, format!("{given_path:?} would leave nothing out"));
+                errors.push(
+                    error.detail("It counts only in the folder itself. Put it there.").on(&["files", given_path]),
+                );
+            }
             if !inside || path.contains('\0') || texts.insert(path, text.clone()).is_some() {
                 let summary = format!("{given_path:?} is not a path of its own inside the app's folder");
                 let error = Diagnostic::error(Code::SettingInvalid, summary).on(&["files", given_path]);

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use folder::{Entry, Folder, Overlay, Purpose, Tree, subtree};
+pub use folder::{Entry, Folder, IGNORE_FILE, Overlay, Purpose, Tree, subtree};
 pub use view::{Rendering, TEMPLATE_SUFFIX};
 
 use crate::code::Code;

@@ -16,6 +16,7 @@ use crate::template::{Context, Template};
 use crate::text::list;
 
 pub use contract::{Contract, Probe, Trial};
+pub use read::is_generated;
 
 /// A program and its arguments. It is never a template: values reach it as environment variables.
 pub type Command = Vec<String>;

@@ -13,6 +13,11 @@ use crate::yaml::{Node, Value};
 const SECRET_LENGTHS: std::ops::RangeInclusive<usize> = 16..=64;
 const SECRET_LENGTH: usize = 48;
 
+/// Whether this has the form of a generated secret.
+pub fn is_generated(text: &str) -> bool {
+    SECRET_LENGTHS.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 pub(super) enum Role<'a> {
     Plug(&'a str),
     Socket(&'a str),
