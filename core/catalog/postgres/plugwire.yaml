@@ -9,9 +9,9 @@ preflight:
     - -c
     - |
       # Version 18 and later keep their data in a folder that is named after them, unless PGDATA says otherwise.
-      for file in "$PGDATA/PG_VERSION" /var/lib/postgresql/*/docker/PG_VERSION /var/lib/postgresql/data/PG_VERSION; do
-        [ -s "$file" ] || continue
-        found=$(cat "$file")
+      for folder in "$PGDATA" /var/lib/postgresql/*/docker /var/lib/postgresql/data /var/lib/postgresql; do
+        [ -s "$folder/PG_VERSION" ] || continue
+        found=$(cat "$folder/PG_VERSION")
         [ "$found" != "${PG_MAJOR:-$found}" ] || exit 0
         echo "The data is from PostgreSQL $found, and this image is PostgreSQL $PG_MAJOR."
         echo "To upgrade: deploy PostgreSQL $PG_MAJOR as a new app. For each consumer, run 'plugwire backup', wire its"

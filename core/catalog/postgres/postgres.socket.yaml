@@ -19,7 +19,7 @@ env:
   PGDATABASE: "{{ name }}"
   PGUSER: "{{ user }}"
   PGPASSWORD: "{{ password }}"
-  PGSSLMODE: "{{ vars.sslmode or 'prefer' }}"
+  PGSSLMODE: "{% if vars.sslmode %}{{ vars.sslmode }}{% endif %}"
 
 # Runs its argument as the administrator: of this server, or of the outside one that a connection's values name.
 # Values enter as psql variables, which quote them.

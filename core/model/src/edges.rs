@@ -13,7 +13,7 @@ use crate::rows::HostKey;
 use crate::secret::Secret;
 use crate::template::Context;
 use crate::text::list;
-use crate::wiring::{Wiring, render_all};
+use crate::wiring::{Wiring, render_env};
 
 /// A socket that lists this param gets the consumer's URLs in it.
 const APP_URLS: &str = "app_urls";
@@ -197,7 +197,7 @@ impl Resolver<'_> {
         let Some(plug) = self.wiring.plugs.get(name) else { return Ok(()) };
         let context = context.with(&edge.outputs);
         if let Some(env) = &plug.env {
-            edge.env = conceal(render_all(env, &context)?);
+            edge.env = conceal(render_env(env, &context)?);
         }
         for (param, templates) in &plug.params {
             if let Some(accepted) = accepted.filter(|accepted| !accepted.contains(param)) {

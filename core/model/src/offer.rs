@@ -15,7 +15,7 @@ use crate::rows::{HostKey, port_number};
 use crate::secret::{Redactor, Secret};
 use crate::template::Context;
 use crate::text::{list, variable_name};
-use crate::wiring::{Hook, Socket, render_all};
+use crate::wiring::{Hook, Socket, render_all, render_env};
 
 pub type Texts = BTreeMap<String, String>;
 
@@ -233,7 +233,7 @@ impl<'a> Offer<'a> {
         };
         let context = self.context();
         outputs.extend(render_all(&socket.outputs, &context.with(&outputs))?);
-        let env = render_all(&socket.env, &context.with(&outputs))?;
+        let env = render_env(&socket.env, &context.with(&outputs))?;
         let service =
             if let Self::App(app, _) = self { Some((socket.service.clone(), alias(app, socket))) } else { None };
         Ok(Offered { outputs, env, service })

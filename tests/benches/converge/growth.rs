@@ -7,17 +7,18 @@ use plugwire_tests::{Cli, Proxy};
 use crate::peers::{Contender, Tool, USUAL, Workload, idle_resources};
 use crate::{delay, figure, heading, median, row, seconds, typical};
 
-const SIZES: [usize; 3] = [20, 100, 200];
+/// Apps, and the seconds between their health checks. The last takes the engine's own load away.
+const STAGES: [(usize, u64); 4] = [(20, 10), (100, 10), (200, 10), (200, 3600)];
 
-/// The most that any process of the provider has had resident, in MB.
-fn provider_memory() -> u64 {
+/// For each process of the provider: the most that it has had resident in kB, and its processor time in hundredths of a second.
+fn provider_use() -> impl Iterator<Item = (u64, u64)> {
     let of = |entry: std::fs::DirEntry| {
-        let status = std::fs::read_to_string(entry.path().join("status"))
-            .ok()
-            .filter(|it| it.starts_with("Name:\tterraform-prov"))?;
-        status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<u64>().ok()
+        let read = |name| std::fs::read_to_string(entry.path().join(name)).ok();
+        let stat = read("stat").filter(|it| it.contains("(terraform-prov"))?;
+        let ticks = stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        Some((read("status")?.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?, ticks))
     };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(of).max().unwrap_or(0) * 1024 / 1_000_000
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(of)
 }
 
 fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
@@ -30,10 +31,10 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
     let idle = idle_resources(apps);
     let (plans, floors): (Vec<_>, Vec<_>) =
         (0..7).map(|_| (seconds(|| contender.plan()), seconds(|| idle.assert_settled()))).unzip();
-    let memory = std::thread::scope(|scope| {
-        let (planning, mut most) = (scope.spawn(|| contender.plan()), 0);
+    let (memory, ticks) = std::thread::scope(|scope| {
+        let (planning, mut most) = (scope.spawn(|| contender.plan()), (0, 0));
         while !planning.is_finished() {
-            most = most.max(provider_memory());
+            most = provider_use().fold(most, |most, now| (most.0.max(now.0), most.1.max(now.1)));
             std::thread::sleep(Duration::from_millis(5));
         }
         most
@@ -55,11 +56,12 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
 
     let command = |arguments: &[&str]| figure(typical(7, || ws.plugwire(arguments).ok()));
     vec![
-        ("Apply that adds the new apps", figure(create)),
+        ("The apply that leads there", figure(create)),
         ("Plan, no change", figure(median(plans))),
         ("As many `terraform_data`", figure(median(floors))),
         ("The plan over SSH", figure(afar)),
-        ("The provider's memory in a plan, MB", memory.to_string()),
+        ("The provider's memory in a plan, MB", (memory * 1024 / 1_000_000).to_string()),
+        ("Its processor time", format!("{:.2}", ticks as f64 / 100.0)),
         ("Containers inspected in a plan", inspections.to_string()),
         ("Other requests in a plan", (proxy.calls().len() - inspections).to_string()),
         ("`plugwire status`", command(&["status"])),
@@ -72,11 +74,11 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
 
 pub fn run() {
     let mut contender = Contender::new(Tool::Plugwire(Cli::Tofu), Workload { wired: Some(2), ..USUAL });
-    let columns = SIZES.map(|apps| {
-        contender.load.apps = apps;
+    let columns = STAGES.map(|(apps, interval)| {
+        (contender.load.apps, contender.load.interval) = (apps, interval);
         measure(&contender)
     });
-    heading(&["Seconds", "20 apps", "100 apps", "200 apps"]);
+    heading(&["Seconds", "20 apps", "100 apps", "200 apps", "200, checked hourly"]);
     for (index, (name, _)) in columns[0].iter().enumerate() {
         row(name, columns.iter().map(|column| column[index].1.clone()));
     }

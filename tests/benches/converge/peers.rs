@@ -80,7 +80,7 @@ impl Contender {
             _ => Workspace::new(Cli::Tofu, &bed),
         };
         ws.env("DOCKER_HOST", bed.target());
-        ws.write("app/compose.yaml", format!("{:#}", compose_file(load.interval)));
+
         let contender = Self { ws, bed, load, tool };
         contender.declare(1);
         if tool == Tool::Provider {
@@ -95,6 +95,7 @@ impl Contender {
     /// The first app has `version`.
     pub fn declare(&self, version: usize) {
         let Workload { apps, interval, waits, wired } = self.load;
+        self.ws.write("app/compose.yaml", format!("{:#}", compose_file(interval)));
         let (routed, wired) = (wired.unwrap_or(1), wired.is_some());
         let locals = format!(
             "locals {{\napps = {apps}\nversion = {version}\ninterval = {interval}\nwaits = {waits}\nwired = {wired}\nrouted = {routed}\n}}\n"

@@ -75,3 +75,19 @@ volumes: {{ data: }}"
     stack.deploy(&[&shop(&old_image)]);
     assert_eq!(stack.generations(), before);
 }
+
+#[test]
+fn the_bump_is_refused_where_the_mount_moves_with_it() {
+    let stack = stack();
+    let own = |image: &str, target: &str| {
+        let service = serde_json::json!({
+            "image": image, "environment": ["POSTGRES_PASSWORD=own"], "volumes": [format!("data:{target}")],
+            "healthcheck": {"test": "pg_isready -h 127.0.0.1"},
+        });
+        app("own", &files(&[("compose.yaml", &format!("{{ services: {{ db: {service} }}, volumes: {{ data: }} }}"))]))
+    };
+    stack.deploy(&[&own(&load(&stack.bed, "postgres17"), "/var/lib/postgresql/data")]);
+    stack.config(&[&own(POSTGRES_IMAGE, "/var/lib/postgresql")]);
+    stack.consent_to(&stack.ws.plan());
+    assert_refused_while_all_keeps_running(&stack, &stack.generations());
+}

@@ -111,7 +111,19 @@ fn a_failed_takeover_gives_the_whole_project_back() {
     assert_marked(&stack, WEB);
     assert_eq!(stack.networks(), networks);
 
-    stack.ws.write("site/compose.yaml", file);
+    stack.ws.write(
+        "site/compose.yaml",
+        file.replace("./data:/relative", &format!("{}/on-the-host/data:/relative", stack.ws.dir().display())),
+    );
     stack.deploy(&[&named("store", "")]);
+    assert_marked(&stack, "store-web-1");
+
+    // With its record lost, it neither starts empty nor is taken for a failed takeover.
+    crate::drift::remove_records(&stack);
+    stack.config(&[&app("store", "source = \"./site\"")]);
+    stack.ws.plan().fails().says("starts without the data in `site_named`");
+    stack.config(&[&named("store", "vars = { START = \"exit 3\" }")]);
+    stack.consent_to(&stack.ws.plan());
+    stack.ws.apply().fails().says("exited with code 3");
     assert_marked(&stack, "store-web-1");
 }

@@ -29,7 +29,7 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
     let managed = |place: &str, secrets: &str| {
         format!(
             "resource \"plugwire_connection\" \"managed\" {{\nname = \"managed\"\nsocket = \"postgres\"\n\
-             source = \"builtin:postgres\"\nvalues = {{ {place}, user = \"admin\" }}\n{secrets}\n}}\n"
+             source = \"builtin:postgres\"\nvalues = {{ {place}, user = \"admin\", sslmode = \"disable\" }}\n{secrets}\n}}\n"
         )
     };
     let blog =
@@ -39,6 +39,7 @@ fn logins_are_minted_and_revoked_outside(cli: Cli) {
     stack.deploy(&[&managed(&first, &secrets), &blog("")]);
     stack.mark("blog");
     let login = stack.login_of("blog");
+    assert_eq!(stack.env("blog-web-1", "PGSSLMODE"), "disable");
     assert_eq!(stack.logins("first"), ["admin", &login.user]);
     stack.sh("blog-web-1", "env; cat /bindings/db/*").ok().never_says(PASSWORD);
     assert!(!stack.ws.state().to_string().contains("$ecret"));

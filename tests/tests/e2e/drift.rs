@@ -13,7 +13,7 @@ fn wired_blog(cli: Cli) -> Stack {
     stack
 }
 
-fn remove_records(stack: &Stack) {
+pub fn remove_records(stack: &Stack) {
     for name in
         stack.volumes().iter().filter(|name| name.starts_with("plugwire-record.") || name.starts_with("plugwire-blob."))
     {

@@ -59,6 +59,7 @@ fn each_consumer_has_its_own_database_and_no_privilege(cli: Cli) {
     stack.deploy(&[&postgres("postgres"), &notes("one", WIRED), &notes("two", &format!("{WIRED}\n{plug}"))]);
     let (one, two) = (stack.login_of("one"), stack.login_of("two"));
     stack.log_in(POSTGRES, &one).ok();
+    stack.sh("one-web-1", "env").ok().never_says("PGSSLMODE");
     for (login, database) in [(&one, &*two.database), (&two, &one.database), (&one, "postgres"), (&one, "template1")] {
         stack.log_in(POSTGRES, &Login { database: database.into(), ..login.clone() }).fails().says("permission denied");
     }

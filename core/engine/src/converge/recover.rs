@@ -6,11 +6,11 @@ use plugwire_model::code::Code;
 use plugwire_model::diagnostic::{Diagnostic, Result};
 use plugwire_model::identity::Address;
 use plugwire_model::record::{App, Login, Past, Phase, Secrets};
-use plugwire_model::render::BINDINGS;
+use plugwire_model::render::{BINDINGS, files_volume};
 use plugwire_model::secret::Secret;
 use plugwire_model::text::list;
 use plugwire_model::wiring::is_generated;
-use plugwire_model::world::{World, get, label};
+use plugwire_model::world::{Container, Mounted, World, get, label};
 
 use crate::host::Host;
 use crate::share::entropy;
@@ -30,6 +30,7 @@ impl Host {
 
         let closer = self.runtime.look_closer(&containers.iter().map(|found| &*found.id).collect::<Vec<_>>()).await?;
         for container in containers {
+            note_mounts(&mut app, container, world);
             let entries = closer.get(&container.id).into_iter().flat_map(|closer| &closer.env);
             let env: BTreeMap<_, _> = entries.filter_map(|entry| entry.split_once('=')).collect();
             // A variable of its name may hold more than the secret, as `base64:${KEY}` does.
@@ -65,5 +66,18 @@ impl Host {
             .detail(advice)
             .on(&["secrets"])
             .into())
+    }
+}
+
+/// So that mounting something else there takes consent. What an adoption had taken over is known in no other way.
+fn note_mounts(app: &mut App, container: &Container, world: &World) {
+    let files = world.volumes.get(&files_volume(app)).map(|volume| &*volume.mountpoint);
+    let is_data = |mount: &&Mounted| {
+        mount.writable && mount.target != BINDINGS.1 && files.is_none_or(|files| !mount.source.starts_with(files))
+    };
+    let is_first = container.scheduled.is_none() && container.label(label::NUMBER) == "1";
+    for mount in container.mounts.iter().filter(is_data).filter(|_| is_first) {
+        app.mounted.insert(format!("{}:{}", container.service(), mount.target), mount.source.clone());
+        app.volumes.extend(world.volumes.get(&mount.source).map(|volume| volume.name.clone()));
     }
 }

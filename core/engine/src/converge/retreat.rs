@@ -95,7 +95,8 @@ impl Host {
             Err(service) => return Ok(Some(hazard(&service))),
         };
         Run::new(session, &Revision::default(), &snapshot.world, control).execute(&plan).await?;
-        if app.adopted.project.is_some() {
+        // Containers of its own that are left are from before a lost record, and go on serving.
+        if app.adopted.project.is_some() && self.runtime.containers_of(&app.id).await?.is_empty() {
             session.edit(App::disown);
             self.take_down(session, control).await?;
         }

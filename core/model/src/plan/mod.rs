@@ -133,13 +133,14 @@ pub fn step_back(app: &App, world: &World) -> Result<Plan, String> {
         true => app.adopted.running.contains(&old.id),
         false => is_replaced(old),
     };
-    let stopped: Vec<_> = old.into_iter().filter(|old| !old.state.is_up() && was_up(old)).collect();
-    for (old, new) in stopped.iter().flat_map(|old| new.iter().map(move |new| (old, new))) {
+    let stopped: Vec<_> = old.iter().copied().filter(|old| !old.state.is_up() && was_up(old)).collect();
+    let is_newer =
+        |new: &&&Container| new.state != State::Created && !old.iter().any(|old| old.image_id == new.image_id);
+    for (old, new) in stopped.iter().flat_map(|old| new.iter().filter(is_newer).map(move |new| (old, new))) {
         let shares_data = new.mounts.iter().any(|mount| {
             mount.writable && holds_data(&mount.source) && old.mounts.iter().any(|other| other.source == mount.source)
         });
-        let is_successor = old.service() == new.service() || !is_replaced(old);
-        if is_successor && old.image_id != new.image_id && new.state != State::Created && shares_data {
+        if shares_data && (old.service() == new.service() || !is_replaced(old)) {
             return Err(old.service().into());
         }
     }

@@ -55,14 +55,19 @@ impl Previous {
 impl App {
     /// Whether all that is known of it is that creating it failed.
     pub fn has_only_failed(&self) -> bool {
-        self.spec().is_none() && !self.events.is_empty() && self.events.iter().all(|event| !event.succeeded)
+        self.spec().is_none()
+            && self.last_change().is_none()
+            && self.events.iter().any(|event| event.verb == Verb::Create)
     }
 
     /// Whether its spec was last set by a rollback.
     pub fn is_rolled_back(&self) -> bool {
+        self.last_change() == Some(Verb::Rollback)
+    }
+
+    fn last_change(&self) -> Option<Verb> {
         let sets_spec = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update | Verb::Restore | Verb::Rollback);
         self.events.iter().filter(|event| event.succeeded).map(|event| event.verb).rfind(sets_spec)
-            == Some(Verb::Rollback)
     }
 
     pub fn note(&mut self, mut event: Event) {

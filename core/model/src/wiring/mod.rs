@@ -153,3 +153,10 @@ impl Plug {
 pub fn render_all(templates: &Templates, context: &Context) -> Result<BTreeMap<String, String>> {
     templates.iter().map(|(name, template)| Ok((name.clone(), template.render(context)?))).collect()
 }
+
+/// A variable that is conditional and comes to nothing is not set, since many programs refuse an empty one.
+pub fn render_env(templates: &Templates, context: &Context) -> Result<BTreeMap<String, String>> {
+    let mut env = render_all(templates, context)?;
+    env.retain(|name, value| !(value.is_empty() && templates[name].source.starts_with("{% if")));
+    Ok(env)
+}
