@@ -141,7 +141,7 @@ impl Edit {
 fn row_lines(rows: &[RowReport]) -> String {
     let changed = rows.iter().filter(|row| row.outcome != rows::Outcome::Unchanged);
     let was = |row: &RowReport| row.old.as_ref().map(|old| format!(" (was {old})")).unwrap_or_default();
-    let outcome = |row: &RowReport| match (&*row.map, row.outcome) {
+    let outcome = |row: &RowReport| match (row.map, row.outcome) {
         ("vars", rows::Outcome::Repointed) => "changed".into(),
         (_, outcome) => word(&outcome),
     };

@@ -84,7 +84,7 @@ proptest! {
         engine.run(usize::MAX);
         // Copies that inherited every label.
         let world = &mut engine.world;
-        for mut copy in world.containers.to_vec() {
+        for mut copy in Vec::clone(&world.containers) {
             (copy.id, copy.name, copy.ports, copy.mounts) = (format!("stranger-{}", copy.id), format!("stranger-{}", copy.name), vec![], vec![]);
             world.containers.push(copy);
         }

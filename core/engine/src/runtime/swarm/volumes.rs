@@ -178,7 +178,6 @@ impl Swarm {
         let patience = control.patience(NODE_PATIENCE);
         // Only a name is left on a lost node of a volume that is not local.
         let mut is_there = binding_node(&claim).is_some() || self.nodes().await?.lost(node).is_none();
-
         while is_there {
             match self.ask_node(node, Method::DELETE, &path, "text/plain", Vec::new()).await? {
                 (204 | 404, _) => is_there = false,
