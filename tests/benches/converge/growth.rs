@@ -10,15 +10,15 @@ use crate::{delay, figure, heading, median, row, seconds, typical};
 /// Apps, and the seconds between their health checks. The last takes the engine's own load away.
 const STAGES: [(usize, u64); 4] = [(20, 10), (100, 10), (200, 10), (200, 3600)];
 
-/// For each process of the provider: the most that it has had resident in kB, and its processor time in hundredths of a second.
-fn provider_use() -> impl Iterator<Item = (u64, u64)> {
+/// The most that any process of the provider has had resident, in MB.
+fn provider_memory() -> u64 {
     let of = |entry: std::fs::DirEntry| {
-        let read = |name| std::fs::read_to_string(entry.path().join(name)).ok();
-        let stat = read("stat").filter(|it| it.contains("(terraform-prov"))?;
-        let ticks = stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-        Some((read("status")?.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?, ticks))
+        let status = std::fs::read_to_string(entry.path().join("status"))
+            .ok()
+            .filter(|it| it.starts_with("Name:\tterraform-prov"))?;
+        status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<u64>().ok()
     };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(of)
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(of).max().unwrap_or(0) * 1024 / 1_000_000
 }
 
 fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
@@ -31,10 +31,10 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
     let idle = idle_resources(apps);
     let (plans, floors): (Vec<_>, Vec<_>) =
         (0..7).map(|_| (seconds(|| contender.plan()), seconds(|| idle.assert_settled()))).unzip();
-    let (memory, ticks) = std::thread::scope(|scope| {
-        let (planning, mut most) = (scope.spawn(|| contender.plan()), (0, 0));
+    let memory = std::thread::scope(|scope| {
+        let (planning, mut most) = (scope.spawn(|| contender.plan()), 0);
         while !planning.is_finished() {
-            most = provider_use().fold(most, |most, now| (most.0.max(now.0), most.1.max(now.1)));
+            most = most.max(provider_memory());
             std::thread::sleep(Duration::from_millis(5));
         }
         most
@@ -60,8 +60,7 @@ fn measure(contender: &Contender) -> Vec<(&'static str, String)> {
         ("Plan, no change", figure(median(plans))),
         ("As many `terraform_data`", figure(median(floors))),
         ("The plan over SSH", figure(afar)),
-        ("The provider's memory in a plan, MB", (memory * 1024 / 1_000_000).to_string()),
-        ("Its processor time", format!("{:.2}", ticks as f64 / 100.0)),
+        ("The provider's memory in a plan, MB", memory.to_string()),
         ("Containers inspected in a plan", inspections.to_string()),
         ("Other requests in a plan", (proxy.calls().len() - inspections).to_string()),
         ("`plugwire status`", command(&["status"])),
