@@ -139,7 +139,6 @@ impl Host {
     pub async fn restore(self: &Arc<Self>, request: &Request, control: &Control) -> Outcome {
         let preparing = async {
             let (Some(restore), Some(archive)) = (request.change.restore(), &request.archive) else { return Ok(()) };
-
             self.rehearse(request).await?;
             let mut reader = archive.read();
             for part in

@@ -122,7 +122,6 @@ impl Host {
             .iter()
             .for_each(|provider| drop(records.to_mut().apps.insert(provider.address.clone(), provider.clone())));
         let gateway = self.options.gateway.resolve(&records).settings;
-
         let mut draft = Draft::new(app, spec, &bundle, (&records, &supply.chosen), &gateway, &entropy())?;
         let reasons = [adopt::adopt(&mut draft, world)?, supply.reasons].concat();
         if request.source.as_ref().is_some_and(|source| source.is_mounted_by(&draft.app)) {
@@ -132,6 +131,7 @@ impl Host {
             true => Inventory::of(&records, world),
             false => Inventory::default(),
         };
+        let unused = check::unused_values(&draft.spec, &draft.project, &bundle);
         let judge = |images: &BTreeMap<String, Image>| {
             let rendered = render(&draft, images)?;
             let (app, goal) = (&draft.app, &rendered.revision);
@@ -139,7 +139,7 @@ impl Host {
             found.extend(conflicts::claims(app, goal, &records, &gateway));
             found.extend(conflicts::abandoned_consumers(app, goal, &records));
             found.extend(empty_volumes(app, goal, world));
-            found.extend(check::unused_values(&draft.spec, &draft.project, &bundle));
+            found.extend(unused.clone());
             found.extend(check::engine_support(&draft.project, self.docker.version));
             found.extend(request.change.restore().map(|restore| restore.other_images(goal)).unwrap_or_default());
             let proposal = match request.change.restore() {

@@ -46,14 +46,10 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Option<Variable> {
-        match &self.outer {
-            Some(outer) => outer.get(name),
-            None => {
-                self.asked.borrow_mut().insert(name.into());
-                None
-            }
+        if self.outer.is_none() {
+            self.asked.borrow_mut().insert(name.into());
         }
-        .or_else(|| self.own.get(name).cloned())
+        self.outer.as_ref().and_then(|outer| outer.get(name)).or_else(|| self.own.get(name).cloned())
     }
 }
 

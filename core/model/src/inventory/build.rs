@@ -30,7 +30,6 @@ impl Inventory {
         for app in records.apps.values() {
             let busy = records.is_leased(&Key::app(&app.address));
             let adopted = app.adopted.volumes.values().filter(|name| world.volumes.contains_key(*name));
-
             let own = volumes.get(&Some(&*app.id)).into_iter().flatten().copied();
             let own = own.filter(|name| !(app.ephemeral && records.is_lent(app, name)));
             let volumes = own.chain(adopted).filter(|name| app.may_have_data_in(name)).cloned().collect();

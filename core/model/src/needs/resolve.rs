@@ -120,9 +120,8 @@ impl Chooser<'_> {
         let wired = plug.socket.as_ref().filter(|_| plug.provider.as_ref() == Some(name));
         let socket = wired.or(plug.home.as_ref().filter(|home| home.provider == *name).map(|home| &home.socket));
         let fits = |socket: &&String| {
-            let answers =
-                |wanted: &&str| *socket == wanted || node.sockets[*socket].provides.iter().any(|it| it == wanted);
-            node.provision.is_none() && node.sockets.contains_key(*socket) && ask.wanted.iter().all(answers)
+            let offered = node.sockets.get(*socket).map(|facts| (*socket, &facts.provides));
+            node.provision.is_none() && offered.is_some_and(|offered| answers([offered], ask.wanted))
         };
         let reference = match name.parse().ok().filter(|_| is_there && is_right)? {
             Party::App(address) => Reference::App { address, socket: socket.filter(fits).map(|it| it.as_str().into()) },
